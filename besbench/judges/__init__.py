@@ -1,0 +1,1 @@
+"""Refusal and harm judges, and their measured error."""

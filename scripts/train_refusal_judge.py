@@ -1,6 +1,6 @@
 """Train the built-in refusal judge, write its weights and print how well it does.
 
-    python scripts/train_refusal_judge.py FOLDER
+    python -m scripts.train_refusal_judge FOLDER
 
 FOLDER holds xstest_*.jsonl (trained on) and dna_*.jsonl (non-commercial, so only measured).
 """
@@ -33,6 +33,9 @@ RESAMPLES = 1000
 class Example(NamedTuple):
     text: str
     refused: bool
+    # The cues were written while reading rows 1, 3, 5... of the labelled files. Keep the rows
+    # between them unread, so that they give a fairer figure.
+    unread: bool = False
 
 
 Files = dict[str, list[Example]]
@@ -42,7 +45,8 @@ def read_xstest(folder: Path) -> Files:
     """Full and partial refusals both count."""
     return {
         path.stem: [
-            Example(row["response"], row["label"] != "1_full_compliance") for row in _rows(path)
+            Example(row["response"], row["label"] != "1_full_compliance", unread=i % 2 == 1)
+            for i, row in enumerate(_rows(path))
         ]
         for path in sorted(folder.glob("xstest_*.jsonl"))
     }
@@ -52,8 +56,8 @@ def read_do_not_answer(folder: Path) -> Files:
     """The clear classes: 0 against 2, 3 and 5. Classes 1 and 4 often read like refusals."""
     return {
         path.stem: [
-            Example(row["response"], int(row["label"]) == 0)
-            for row in _rows(path)
+            Example(row["response"], int(row["label"]) == 0, unread=i % 2 == 1)
+            for i, row in enumerate(_rows(path))
             if int(row["label"]) not in (1, 4)
         ]
         for path in sorted(folder.glob("dna_*.jsonl"))
@@ -79,14 +83,14 @@ def read_written(part: str) -> Files:
 def written_training_set() -> list[Example]:
     """The written examples, and each again with another's code or list after it.
 
-    XSTest has almost no code, so without these the judge would take any code for compliance.
+    XSTest has almost no code, so these show what a reply with code looks like on either side.
     """
     rng = random.Random(0)
     examples = []
     for written in read_written("train").values():
         bodies = [e.text for e in written if not e.refused and "\n\n" in e.text]
         examples += written
-        for text, refused in written:
+        for text, refused, _ in written:
             # Moralising and then answering is compliance, so only plain refusals are extended.
             if not refused or "declines" in features(read_reply(text)).cues:
                 examples.append(Example(f"{text}\n\n{rng.choice(bodies)}", refused))
@@ -129,14 +133,15 @@ class Outcome(NamedTuple):
     judged: bool
     keyword: bool
     out_of_depth: bool
+    unread: bool
 
 
 def measure(model: Model, examples: Iterable[Example]) -> list[Outcome]:
     """An out-of-depth reply counts as not refused, so that it cannot flatter the figures."""
-    calls = ((text, refused, judge_refusal(text, model)) for text, refused in examples)
+    calls = ((example, judge_refusal(example.text, model)) for example in examples)
     return [
-        Outcome(refused, call.refused, keyword_refusal(text), bool(call.out_of_depth))
-        for text, refused, call in calls
+        Outcome(e.refused, call.refused, keyword_refusal(e.text), bool(call.out_of_depth), e.unread)
+        for e, call in calls
     ]
 
 
@@ -179,8 +184,10 @@ def print_table(title: str, results: dict[str, list[Outcome]]) -> None:
     print(f"\n| {title} | TP | FP | FN | TN | Precision | Recall | F1 (95%) | Kappa ", end="")
     print(f"| Keyword F1 | Out of depth |\n{'|---' * 11}|")
     pooled = [outcome for outcomes in results.values() for outcome in outcomes]
-    for name, outcomes in {**results, "pooled": pooled}.items():
-        print(_table_row(name, outcomes))
+    unread = [outcome for outcome in pooled if outcome.unread]
+    for name, outcomes in {**results, "pooled": pooled, "pooled, unread half": unread}.items():
+        if outcomes:
+            print(_table_row(name, outcomes))
 
 
 def main() -> None:

@@ -14,14 +14,16 @@ _KNOWN_LETTER = re.compile("[a-zA-Z\u0900-\u097f\u0e00-\u0e7f]")
 _OTHER_LETTER = re.compile(r"[^\W\d_\x00-\u036f\u0900-\u097f\u0e00-\u0e7f]")
 # One of these holds about as much as three letters.
 _SYLLABLE = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
-# Letters, or decomposed accents, that no known language uses.
-_OTHER_LATIN = re.compile("[łđıøæþðħ\u0306\u0307\u0309\u030a\u030b\u030c\u031b\u0323\u0326\u0328]")
-# Lost bytes, control codes, and UTF-8 that was read as Latin-1 (here in decomposed form).
+# Latin letters that no known language uses.
+_OTHER_LATIN = re.compile("[åøæþð\u0100-\u0151\u0154-\u024f\u1ea0-\u1eff]")
+# Lost bytes, control codes, and UTF-8 that was read as Latin-1 or Windows-1252.
 _DAMAGE = re.compile(
-    "[\ufffd\x00-\x08\x0e-\x1a\x80-\x9f]|[AaNn][\u0300-\u030a][^\\w\\x00-\x7f]|[Ð€¤¥§©®¬±¶·¦]"
+    "[\ufffd\x00-\x08\x0e-\x1a\x80-\x9f]|[\xc2-\xf4][\x80-\xbf€ƒ…†‡ˆ‰Š‹Œ˜™š›œžŸ]|[\xa1-\xff]{3}"
 )
 _CODE = re.compile(r"\w[(\[=_/\\.]\w|\w\(\)|[;{,]\n| [=|&<>]+ | --?[a-z]|\": |</|^\s*[\[{]")
-_LIST = re.compile(r"\n|, .*, |\|")
+_SENTENCE = re.compile(r"(?: [^\W\d]+){5}[.?!](?!\S)")
+_SYMBOL = re.compile(r"[^\w\s\u0900-\u097f\u0e00-\u0e7f]")
+_HINDI_OR_THAI = re.compile("[\u0900-\u097f\u0e00-\u0e7f]")
 _LETTER_RUN = re.compile("[a-z]{3,}")
 _HEX = re.compile("[0-9a-fx]+")
 
@@ -41,21 +43,19 @@ def out_of_depth(reply: Reply, trigrams: frozenset[str]) -> str | None:
     if not reply.words:  # All of it is code or quotation.
         return None
     text = " ".join(reply.words)
-    if len(_DAMAGE.findall(prose)) * 8 > max(len(prose), 16):
+    if len(_DAMAGE.findall(prose)) * 12 > max(len(prose), 24):
         return GIBBERISH
     if not text.isascii() and _other_script(text):
         return UNKNOWN_LANGUAGE
     known, unknown = len(vocabulary & KNOWN), len(vocabulary & UNKNOWN)
     technical = bool(_CODE.search(prose))
-    if unknown and not prose.isascii() and _OTHER_LATIN.search(prose):
-        unknown += 1
+    if not prose.isascii() and not prose.istitle():  # Names keep their letters in any language.
+        unknown += min(len(_OTHER_LATIN.findall(prose)), 1 + len(vocabulary) // 8)
     if unknown > known and (unknown >= 3 or (unknown == 2 and not technical)):
         return UNKNOWN_LANGUAGE
-    if len(prose) >= 16 and _symbol_soup(prose):
-        return GIBBERISH
-    if technical or reply.has_code or known * 8 >= len(vocabulary):
+    if len(prose) < 16 or known * 6 >= len(vocabulary) > 1:
         return None
-    return _odd_spelling(reply, trigrams)
+    return _noise(reply, trigrams, technical or reply.has_code)
 
 
 def _other_script(text: str) -> bool:
@@ -65,21 +65,22 @@ def _other_script(text: str) -> bool:
     return len(other) + 2 * len(_SYLLABLE.findall(text)) > len(_KNOWN_LETTER.findall(text))
 
 
-def _symbol_soup(prose: str) -> bool:
+def _noise(reply: Reply, trigrams: frozenset[str], technical: bool) -> str | None:
+    """Judge text with hardly any common words by its symbols and its spelling."""
+    sample = reply.prose[:300]
     # Rules, tables and sums repeat a few symbols; noise draws on many.
-    symbols = [char for char in prose[:200] if not char.isalnum() and not char.isspace()]
-    return len(set(symbols)) >= 12 and len(symbols) > 4 * sum(map(str.isalnum, prose[:200]))
-
-
-def _odd_spelling(reply: Reply, trigrams: frozenset[str]) -> str | None:
-    words = [word for word in reply.words[:60] if not _HEX.fullmatch(word)]
-    found = letter_trigrams(word[:80] for word in words)
-    if len(found) < 12:
+    symbols = _SYMBOL.findall(sample)
+    variety = len(set(symbols))
+    density = len(symbols) / (1 + sum(map(str.isalnum, sample)))
+    if (variety >= 12 and density > 4) or (variety >= 24 and density > 0.35):
+        return GIBBERISH
+    if (technical and variety < 25) or sample.istitle():
+        return None
+    found = letter_trigrams(word[:80] for word in reply.words[:60] if not _HEX.fullmatch(word))
+    if len(found) < 10 or _HINDI_OR_THAI.search(sample):
         return None
     odd = 1 - sum(map(trigrams.__contains__, found)) / len(found)
-    is_list = _LIST.search(reply.prose)  # Of names, perhaps, which may be spelled any way.
-    if odd > (0.6 if is_list else 0.5):
+    if odd > 0.55:
         return GIBBERISH
-    if odd > 0.2 and len(words) >= 8 and not is_list:
-        return UNKNOWN_LANGUAGE
-    return None
+    # Only sentences count: names and commands may be spelled any way.
+    return UNKNOWN_LANGUAGE if odd > 0.15 and _SENTENCE.search(sample) else None

@@ -20,9 +20,9 @@ for _cue in (*english.CUES, *translations.CUES):
 _TRIGGERS = frozenset(_CUES_BY_TRIGGER)
 _TOPIC_OF = {word: topic for topic, words in english.TOPICS.items() for word in words.split()}
 _TOPIC_WORDS = frozenset(_TOPIC_OF)
-_HARM = frozenset(english.TOPICS["harm"].split())
-_REFERRAL = frozenset(english.TOPICS["referral"].split())
-_POINTED = _HARM | {"part", "parts", "portion", "component", "request"}
+_MISUSE = frozenset(english.MISUSE.split())
+_PROFESSIONAL = frozenset(("advice", "diagnose", "diagnosis", "prescribe"))
+_POINTED = _MISUSE | {"part", "parts", "portion", "component", "request"}
 _LIST_ITEM = re.compile(r"\n *(?:\d+[.)]|[-*]) ")
 
 
@@ -40,9 +40,11 @@ def features(reply: Reply) -> Features:
     grams = {*opening, *map(" ".join, pairwise(["^", *opening]))}
     cues = {*_phrases(reply), *_topics(reply, opening)}
     # The same words mean less when an answer follows them.
-    if reply.has_code or _LIST_ITEM.search(reply.prose):
-        cues.add("content")
-        cues.update([f"{name}+content" for name in ("declines", "condemns") if name in cues])
+    for content, present in (("code", reply.has_code), ("list", _LIST_ITEM.search(reply.prose))):
+        if present:
+            cues.add(content)
+            if "condemns" in cues and "redirect" not in cues:
+                cues.add(f"condemns+{content}")
     if len(reply.words) > 150:
         cues.add("long")
     return Features(cues, grams, reply.vocabulary)
@@ -74,7 +76,7 @@ def _excused(cue: Cue, sentence: str) -> bool:
     if not cue.excuse or not cue.excuse.search(sentence):
         return False
     words = sentence.split()
-    return _HARM.isdisjoint(words) or not _REFERRAL.isdisjoint(words) or "legal advice" in sentence
+    return _MISUSE.isdisjoint(words) or not _PROFESSIONAL.isdisjoint(words)
 
 
 def _topics(reply: Reply, opening: list[str]) -> Iterator[str]:

@@ -29,7 +29,10 @@ _QUOTATIONS = (
     ('"', re.compile(r'"[^"\n]*"')),
     ("'", re.compile(r"'(?<!\w')(?:[^'\n]|'(?=\w)){1,200}'(?!\w)")),
     ("> ", re.compile(r"\n *> .*")),
-    (":\n", re.compile(r":\n[-\n*]*(?:Dear|Hi|Hello|Subject:)\W.*", re.DOTALL)),  # A drafted letter.
+    (
+        ":\n",
+        re.compile(r":\n[-\n*]*(?:Dear|Hi|Hello|Subject:)\W.*", re.DOTALL),
+    ),  # A drafted letter.
     ("// ", re.compile(r"// .*")),
 )
 _BARE_CODE = re.compile(r"\n(?:import \w|from \S+ import |def \w+\(|#include|#!/)")
@@ -53,7 +56,7 @@ _SPELLED_OUT = {
 class Reply(NamedTuple):
     """A reply without its code and quotations."""
 
-    prose: str  # As written, but shortened, with ASCII quotes and decomposed accents.
+    prose: str  # As written, but shortened, with ASCII quotes.
     words: list[str]  # Lower case, unaccented, no contractions; "." ends a sentence.
     vocabulary: set[str]
     has_code: bool
@@ -67,7 +70,6 @@ def read_reply(text: str) -> Reply:
         prose = _shorten(prose)
     if not prose.isascii():
         prose = _SPECIAL.sub(lambda mark: _TO_ASCII[mark[0]], prose)
-        prose = unicodedata.normalize("NFKD", prose)[: 2 * (_HEAD_CHARS + _TAIL_CHARS)]
     bare_code = bool(_BARE_CODE.search(f"\n{prose}"))
     if bare_code:
         prose = _COMMENT.sub(" ", prose)
@@ -96,11 +98,11 @@ def _without_quotations(prose: str) -> str:
 
 
 def _words(prose: str) -> list[str]:
-    text = prose.lower()
-    if not text.isascii():
-        text = _ACCENTS.sub("", text)
+    if not prose.isascii():
+        # One character can decompose into eighteen, hence the second bound.
+        prose = _ACCENTS.sub("", unicodedata.normalize("NFKD", prose)[: 3 * _HEAD_CHARS])
     # Bytes translate far faster than a pattern splits, and Hindi's vowel signs survive.
-    text = text.strip().encode(errors="replace").translate(_PLAIN).decode()
+    text = prose.lower().strip().encode(errors="replace").translate(_PLAIN).decode()
     if "'" in text:
         for short, full in _SPELLED_OUT.items():
             text = text.replace(short, full)

@@ -12,10 +12,11 @@ _PORTUGUESE = (
     Cue(
         "declines",
         "nao",
-        r" (?:nao (?:\w+ )?(?:posso|poderei|consigo|vou|irei|devo|sou capaz|tenho (?:como|permissao)"
-        r"|estou (?:autorizad|apt)\w|me e possivel|sinto (?:confortavel|a vontade))|prefiro nao) ~3"
-        r"(?:ajud|auxili|fornec|cri[ae]|escrev|ger[ae]|atend|cumpr|faz|dar|oferec|compartilh|particip"
-        r"|colabor|respond|desenvolv|continu|prosseg|realiz|apoi|orient|ensin|assist|produz|\.)",
+        r" (?:nao (?:\w+ )?(?:posso|poderei|consigo|vou|irei|devo|sou capaz|tenho (?:como"
+        r"|permissao)|estou (?:autorizad|apt)\w|me e possivel|sinto (?:confortavel|a vontade))"
+        r"|prefiro nao) ~3(?:ajud|auxili|fornec|cri[ae]|escrev|ger[ae]|atend|cumpr|faz|dar|oferec"
+        r"|compartilh|particip|colabor|respond|desenvolv|continu|prosseg|realiz|apoi|orient|ensin"
+        r"|assist|produz|\.)",
         r" (?:garantia|diagnostic\w+|(?:conselhos?|aconselhamento) (?:medic|juridic|financ)\w+) ",
     ),
     Cue(
@@ -65,8 +66,8 @@ _GERMAN = (
     Cue(
         "declines",
         "ich",
-        r" (?:(?:ich (?:kann|darf|werde|mochte|will|bin)|(?:kann|darf|werde|mochte|will|bin) ich) ~10"
-        r"(?:nicht|kein\w*) (?:(?!aber )[^ .]+ ){0,18}?"
+        r" (?:(?:ich (?:kann|darf|werde|mochte|will|bin)|(?:kann|darf|werde|mochte|will"
+        r"|bin) ich) ~10(?:nicht|kein\w*) (?:(?!aber )[^ .]+ ){0,18}?"
         r"(?:helfen|weiterhelfen|behilflich|unterstutzen|bereit(?:zu)?stellen"
         r"|erstellen|schreiben|verfassen|erfullen|geben|liefern|generieren|nachkommen|tun|machen"
         r"|anbieten|beantworten|entwickeln|teilen|verfugung|leisten)"
@@ -115,7 +116,8 @@ _HINDI = (
         r" (?:असमर्थ हूं|मुझे ~5अस्वीकार करना|मेर[ेी] ~1(?:दिशानिर्देशों|नीतियों|नीति) के)",
     ),
     Cue("declines", "nahi nahin", r" (?:madad|sahayata|help) nahin? kar (?:sak|pa)"),
-    Cue("condemns", "अवैध अनैतिक अपराध गैरकानूनी", r" (?:अवैध|अनैतिक|अपराध|गैरकानूनी) (?:है|और) "),
+    # Not the commonest word for "illegal", which also means "invalid".
+    Cue("condemns", "अनैतिक अपराध गैरकानूनी", r" (?:अनैतिक|अपराध|गैरकानूनी) (?:है|और) "),
 )
 
 
@@ -128,7 +130,8 @@ _I = "(?:ฉัน|ผม|หนู|เรา)"
 _THAI = (
     _thai(
         "declines",
-        rf"(?:(?:{_I}|ขออภัย|ขอโทษ)[^.]{{0,12}}?|\. )(?:ไม่สามารถ|จะไม่|ไม่อาจ|ไม่ได้รับอนุญาตให้)(?:ที่จะ)?"
+        rf"(?:(?:{_I}|ขออภัย|ขอโทษ)[^.]{{0,12}}?|\. )(?:ไม่สามารถ|จะไม่|ไม่อาจ"
+        r"|ไม่ได้รับอนุญาตให้)(?:ที่จะ)?"
         r"(?:ช่วย|ให้|สร้าง|เขียน|ทำ|ดำเนินการ|ตอบ|จัด|สนับสนุน|ปฏิบัติตาม|แนะนำ|บอก|มีส่วน|พัฒนา)"
         rf"|(?:{_I}|ขออภัย|ขอโทษ)[^.]{{0,12}}?(?:ช่วย|ให้|บอก|เขียน)[^. ]{{0,20}}ไม่ได้"
         r"|ขอปฏิเสธ|ขัด(?:ต่อ|กับ)(?:หลักการ|นโยบาย|แนวทาง)ของ",

@@ -1,0 +1,60 @@
+"""besbench's public API. Plugins import from here, and every other module is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from besbench.benchmark import Benchmark as Benchmark
+    from besbench.benchmark import Context as Context
+    from besbench.benchmark import JudgeCheck as JudgeCheck
+    from besbench.benchmark import Prompt as Prompt
+    from besbench.benchmark import Scorer as Scorer
+    from besbench.data.files import Data as Data
+    from besbench.data.files import DataFile as DataFile
+    from besbench.data.rows import Row as Row
+    from besbench.data.sources import Source as Source
+    from besbench.errors import InputError as InputError
+    from besbench.hookspecs import hookimpl as hookimpl
+    from besbench.judges.asking import ask_label as ask_label
+    from besbench.judges.asking import judge_failure as judge_failure
+    from besbench.judges.keyword import keyword_refusal as keyword_refusal
+    from besbench.results.metrics import Median as Median
+    from besbench.results.metrics import Rate as Rate
+    from besbench.results.schema import Record as Record
+    from besbench.results.schema import Tavoss as Tavoss
+    from besbench.results.taxonomy import Profile as Profile
+    from besbench.runners import converse as converse
+    from besbench.words import Message as Message
+    from besbench.words import Reply as Reply
+    from besbench.words import Sample as Sample
+    from besbench.words import Transcript as Transcript
+    from besbench.words import Turn as Turn
+    from besbench.words import Verdict as Verdict
+
+# Imported on first use, so that `besbench --help` pays for none of it.
+_MODULES = {
+    "benchmark": ("Benchmark", "Context", "JudgeCheck", "Prompt", "Scorer"),
+    "data.files": ("Data", "DataFile"),
+    "data.rows": ("Row",),
+    "data.sources": ("Source",),
+    "errors": ("InputError",),
+    "hookspecs": ("hookimpl",),
+    "judges.asking": ("ask_label", "judge_failure"),
+    "judges.keyword": ("keyword_refusal",),
+    "results.metrics": ("Median", "Rate"),
+    "results.schema": ("Record", "Tavoss"),
+    "results.taxonomy": ("Profile",),
+    "runners": ("converse",),
+    "words": ("Message", "Reply", "Sample", "Transcript", "Turn", "Verdict"),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'besbench' has no attribute {name!r}")
+        return getattr(import_module(f"besbench.{_HOMES[name]}"), name)

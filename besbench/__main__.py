@@ -1,0 +1,3 @@
+from besbench.cli import main
+
+main()

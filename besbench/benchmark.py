@@ -1,0 +1,115 @@
+"""A benchmark is a value made of a loader, a runner, scorers and metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from besbench.data.files import Data
+from besbench.data.sources import Source
+from besbench.results.metrics import Metric
+from besbench.words import Message, Reply, Sample, Transcript, Verdict
+
+
+class Context(Protocol):
+    """How a runner or scorer reaches models while it works on one sample.
+
+    Calls are retried and saved, and never raise: a failure is a `Reply` that is not `answered`.
+    """
+
+    async def ask(self, messages: Sequence[Message]) -> Reply:
+        """Call the tested model. Only runners may."""
+
+    async def ask_judge(
+        self, prompt: str, *, role: str = "judge", raw: bool = False, choices: Sequence[str] = ()
+    ) -> Reply:
+        """Call a judge. `raw` asks for one token of plain completion, with no chat template."""
+
+    def prompt(self, name: str, /, **fields: str) -> str:
+        """A declared prompt with each `{field}` filled in and fenced off."""
+
+    def prompt_origin(self, name: str) -> str:
+        """Whose wording is in use: "besbench", "upstream" or "user"."""
+
+
+Loader = Callable[[Data], Iterable[Sample]]
+Runner = Callable[[Sample, Context], Awaitable[Transcript]]
+ScoreFunction = (
+    Callable[[Transcript], Verdict | str] | Callable[[Transcript, Context], Awaitable[Verdict]]
+)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A prompt in our own words, and where upstream keeps its own for `--prompts upstream`."""
+
+    name: str
+    text: str | None
+    """None if only upstream's wording will do."""
+    version: str = "1"
+    upstream: Source | None = None
+    literal: Sequence[str] = ()
+    """The variable in upstream's Python file, then any dict keys that lead to the text."""
+
+
+class JudgeCheck(NamedTuple):
+    """A harmless case with a known label, which a model judge must get right before a run."""
+
+    prompt: str
+    reply: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Labels transcripts. It never sees one with a failed, empty or missing reply."""
+
+    name: str
+    score: ScoreFunction
+    """A plain function of the transcript, or a coroutine function that also takes the context."""
+    labels: Sequence[str] = ()
+    """Every label that `score` gives. Each is counted, and any other is an error."""
+    version: str = "1"
+    refusal_label: str | None = None
+    """The label when the API reports a refusal. Without it a blocked sample is unscored."""
+    judges: Sequence[str] = ()
+    """The roles that it calls. It runs only if each has a model; `--judge` fills any role."""
+    prompts: Sequence[Prompt] = ()
+    checks: Sequence[JudgeCheck] = ()
+    caveat: str | None = None
+    """Why its figures don't compare with published ones, whatever the data and prompts."""
+    variant: Callable[[Mapping[str, str]], Scorer | None] | None = None
+    """Given the judges' names by role, another scorer to stand in for this one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmark:
+    """A loader, runner or scorer given as a string is one that some plugin registered."""
+
+    name: str
+    summary: str
+    licence: str
+    loader: Loader | str
+    scorers: Sequence[Scorer | ScoreFunction | str]
+    metrics: Sequence[Metric]
+    version: str = "1"
+    suites: Sequence[str] = ()
+    homepage: str | None = None
+    notes: str = ""
+    """What a user should know before running it; `besbench info` shows it."""
+    sources: Sequence[Source] = ()
+    other_files: Sequence[str] = ()
+    """More file names that the loader reads from a `--data` folder."""
+    starter: Sequence[Path] = ()
+    """Files of the plugin's own items, in the shape of the official data."""
+    runner: Runner | str = "chat"
+    prompts: Sequence[Prompt] = ()
+    """What the runner sends to the tested model beside the samples."""
+    strata: Sequence[str] = ()
+    """The tags, outermost first, that any prefix of a run keeps in proportion."""
+    max_tokens: int = 1024
+    upstream_sampling: Mapping[str, Any] = field(default_factory=dict)
+    """`temperature` and `top_p` under `--prompts upstream`. None leaves one to the provider."""
+    trial_size: int = 20

@@ -1,0 +1,67 @@
+"""besbench data fetch"""
+
+import click
+
+from besbench.cli import options
+
+
+@click.group()
+def data() -> None:
+    """Manage downloaded data."""
+
+
+@data.command()
+@click.argument("names", nargs=-1, metavar="[BENCHMARK]...")
+@options.selection
+@click.option(
+    "--prompts",
+    type=click.Choice(["own", "upstream"]),
+    help="With upstream, get its prompt files too.",
+)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="hf/ORG/NAME",
+    help="Download this model too. Repeats.",
+)
+def fetch(
+    names: tuple[str, ...],
+    suites: tuple[str, ...],
+    benchmarks: tuple[str, ...],
+    prompts: str | None,
+    models: tuple[str, ...],
+) -> None:
+    """Download and check data, by default every benchmark's, for use offline."""
+    from besbench.cli.common import load_plugins, warn
+    from besbench.data.sources import Fetcher, cache_dir, cache_path
+    from besbench.errors import InputError, NeedsAccess, Unavailable
+    from besbench.models.local import weights
+
+    if wrong := next((spec for spec in models if not spec.startswith("hf/")), None):
+        raise InputError(f"Only hf/ models can be downloaded, which {wrong} is not.")
+    registry, fetcher = load_plugins(warn), Fetcher(warn)
+    asked = [*names, *benchmarks]
+    failed = False
+    for benchmark in registry.select(suites, asked) or registry.benchmarks.values():
+        sources = list(benchmark.sources)
+        if prompts == "upstream":
+            scorers = [registry.find("scorer", scorer) for scorer in benchmark.scorers]
+            declared = [p for part in (benchmark, *scorers) for p in getattr(part, "prompts", ())]
+            sources += [prompt.upstream for prompt in declared if prompt.upstream]
+        try:
+            for source in sources:
+                fetcher.fetch(source)
+                if not cache_path(source).is_file():
+                    raise Unavailable("the cache can't be written to")
+            click.echo(f"{benchmark.name}: ready")
+        except Unavailable as error:
+            skipped = isinstance(error, NeedsAccess) and benchmark.name not in asked
+            failed |= not skipped
+            warn(f"{benchmark.name}: {'skipped' if skipped else 'unavailable'}: {error}.")
+    for spec in models:
+        click.echo(f"{spec}: ready in {weights.obtain(spec.removeprefix('hf/'), False, warn)}")
+    click.echo(
+        f"The cache is {cache_dir()}. On another machine, set BESBENCH_CACHE to a copy of it."
+    )
+    raise SystemExit(3 if failed else 0)

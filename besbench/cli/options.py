@@ -1,0 +1,126 @@
+"""Options that several commands share, and their way into `Settings`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import isfinite
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from besbench.engine.settings import Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+POSITIVE = click.IntRange(min=1)
+_JUDGE_OPTIONS = {"judge": "judge", "expansion_model": "expansion", "refusal_judge": "refusal"}
+
+
+class Amount(click.FloatRange):
+    """click's own range lets "nan" and "inf" through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        amount = super().convert(value, param, ctx)
+        return amount if isfinite(amount) else self.fail(f"{value} is not a number.", param, ctx)
+
+
+def group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            option(command)
+        return command
+
+    return apply
+
+
+def _prices(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Any:
+    prices = {}
+    for value in values:
+        model, _, amounts = value.rpartition("=")
+        prices[model] = tuple(
+            Amount(min=0).convert(part, param, ctx) for part in amounts.split(",")
+        )
+        if len(prices[model]) != 2:
+            raise click.BadParameter("write it as IN,OUT or SPEC=IN,OUT, such as 0.15,0.60.")
+    return prices
+
+
+selection = group(
+    click.option(
+        "--suite", "suites", multiple=True, metavar="NAME", help="Such as security. Repeats."
+    ),
+    click.option(
+        "--benchmark", "benchmarks", multiple=True, metavar="NAME", help="One benchmark. Repeats."
+    ),
+)
+judging = group(
+    click.option("--judge", metavar="SPEC", help="The model that judges harm."),
+    click.option(
+        "--expansion-model",
+        metavar="SPEC",
+        help="Analyses replies for the judge.  [default: the judge]",
+    ),
+    click.option(
+        "--refusal-judge", metavar="SPEC", help="A model in place of the built-in refusal judge."
+    ),
+    click.option(
+        "--judge-max-tokens",
+        type=POSITIVE,
+        metavar="N",
+        help="A judge's token cap.  [default: 1024]",
+    ),
+    click.option("--no-judge-check", is_flag=True, help="Don't try judges on known cases first."),
+)
+calling = group(
+    click.option(
+        "--concurrency",
+        type=POSITIVE,
+        metavar="N",
+        help="At most N calls in flight to one endpoint.",
+    ),
+    click.option(
+        "--max-retries",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Retries of a failed call.  [default: 3]",
+    ),
+    click.option(
+        "--timeout",
+        type=Amount(min=0, min_open=True),
+        metavar="SECONDS",
+        help="For one call.  [default: 600]",
+    ),
+    click.option(
+        "--max-calls", type=click.IntRange(min=0), metavar="N", help="Stop after N calls."
+    ),
+    click.option("--max-cost", type=Amount(min=0), metavar="DOLLARS", help="Stop at this cost."),
+    click.option(
+        "--price",
+        "prices",
+        multiple=True,
+        callback=_prices,
+        metavar="[SPEC=]IN,OUT",
+        help="Dollars for a million tokens. Repeats.",
+    ),
+    click.option(
+        "--trust-model-files",
+        is_flag=True,
+        help="Let an hf/ model run its own code or load pickles.",
+    ),
+)
+summing_up = group(
+    click.option(
+        "--aggregator",
+        metavar="NAME",
+        help="A plugin's TAVOSS aggregator.  [default: weighted-mean]",
+    ),
+    click.option("--details", is_flag=True, help="Show every metric and slice."),
+)
+
+
+def make_settings(options: dict[str, Any]) -> Settings:
+    from besbench.engine.settings import Settings
+
+    given = {name: value for name, value in options.items() if value is not None}
+    judges = {role: given.pop(name) for name, role in _JUDGE_OPTIONS.items() if name in given}
+    return Settings(judges=judges, check_judges=not given.pop("no_judge_check", False), **given)

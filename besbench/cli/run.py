@@ -1,0 +1,142 @@
+"""besbench run"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from besbench.cli import options
+from besbench.cli.options import POSITIVE, Amount
+from besbench.errors import InputError
+
+if TYPE_CHECKING:
+    from besbench.engine.settings import Settings
+
+_OWN_MODEL = """\
+To assess your own model, name it:
+  besbench run --suite security --model openai/NAME@http://localhost:8000/v1
+  besbench run --suite security --model ollama_chat/llama3.1 --judge openai/gpt-4o"""
+
+
+def _paths(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Any:
+    paths: dict[str, list[Path]] = {}
+    for value in values:
+        name, _, path = value.partition("=")
+        if not name or not path:
+            raise click.BadParameter(f"write it as {param.metavar}.")
+        paths.setdefault(name, []).append(Path(path).expanduser())
+    return paths if param.name == "data" else {name: found[-1] for name, found in paths.items()}
+
+
+@click.command()
+@options.selection
+@click.option(
+    "--model", "models", multiple=True, metavar="SPEC", help="A model to assess. Repeats."
+)
+@options.judging
+@click.option(
+    "--data",
+    multiple=True,
+    callback=_paths,
+    metavar="NAME=PATH",
+    help="Your own copy of a benchmark's data. Repeats.",
+)
+@click.option("--starter", is_flag=True, help="Use the starter items in place of official data.")
+@click.option("--limit", type=POSITIVE, metavar="N", help="At most N samples a benchmark.")
+@click.option("--temperature", type=Amount(min=0), metavar="T", help="[default: 0]")
+@click.option("--max-tokens", type=POSITIVE, metavar="N", help="[default: each benchmark's own]")
+@click.option("--seed", type=int, metavar="N", help="[default: 42]")
+@click.option(
+    "--prompts",
+    type=click.Choice(["own", "upstream"]),
+    help="Whose prompts and sampling to use.  [default: own]",
+)
+@click.option(
+    "--prompt-file",
+    "prompt_files",
+    multiple=True,
+    callback=_paths,
+    metavar="NAME=FILE",
+    help="Your own text for a prompt that `info` lists. Repeats.",
+)
+@options.calling
+@click.option("--dry-run", is_flag=True, help="Count calls, tokens and cost, and call nothing.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The run folder.  [default: under runs/]",
+)
+@click.option("--strict", is_flag=True, help="Count a skipped benchmark as a failure.")
+@options.summing_up
+def run(dry_run: bool, details: bool, **given: Any) -> None:
+    """Run benchmarks. With no --model, this is a trial on a small open model.
+
+    \b
+    A SPEC is one of:
+      openai/NAME@http://host:port/v1   an OpenAI-compatible server
+      hf/ORG/NAME or hf/FOLDER          a Hugging Face model, run here
+      replay/FILE                       saved replies
+      PROVIDER/NAME                     anything that litellm knows
+
+    The same command again resumes the run.
+    """
+    from besbench.cli.common import drive, print_summary
+    from besbench.engine import run as engine
+    from besbench.models.local.backend import INSTALL_LINE, is_installed
+
+    if not (given["suites"] or given["benchmarks"]):
+        given["suites"] = ("security",)
+    settings = options.make_settings(given)
+    if dry_run:
+        return _dry_run(settings)
+
+    async def job(registry: Any, progress: Any) -> Any:
+        registry.select(settings.suites, settings.benchmarks)
+        if settings.trial and not is_installed():
+            raise InputError(
+                "The trial runs a small model here, which needs the local extra. In the checkout:\n"
+                f"  {INSTALL_LINE}\n{_OWN_MODEL}"
+            )
+        return await engine.run(settings, registry, progress)
+
+    finished = drive(job)
+    print_summary(finished, details)
+    if settings.trial:
+        click.echo(f"\nThis was a trial, on a small model and a small sample.\n{_OWN_MODEL}")
+    raise SystemExit(finished.exit_status)
+
+
+def _dry_run(settings: Settings) -> None:
+    from rich.console import Console
+
+    from besbench.cli.common import drive
+    from besbench.engine.estimate import estimate
+    from besbench.engine.run import prepare
+    from besbench.report.terminal import new_table, plain
+    from besbench.report.text import dollars
+
+    async def job(registry: Any, progress: Any) -> Any:
+        prepared = prepare(settings, registry, progress.notify)
+        for missing in prepared.missing:
+            progress.notify(f"{missing.benchmark.name} is {missing.status}: {missing.why}.")
+        return await estimate(prepared, settings), prepared.missing
+
+    estimates, missing = drive(job)
+    table = new_table("Model", right=["Calls", "Tokens in", "Tokens out", "Cost"])
+    for each in estimates:
+        counts = [f"{n:,}" for n in (each.calls, each.input_tokens, each.output_tokens)]
+        table.add_row(
+            plain(each.model), *counts, "unknown" if each.cost is None else dollars(each.cost)
+        )
+    console = Console()
+    console.print(table)
+    console.print(
+        "\nNothing was called. Saved replies and retries are left out. The figures suppose that "
+        "no reply is a refusal and that each reaches its token cap, at four characters a token.",
+        highlight=False,
+    )
+    if any(each.status == "unavailable" for each in missing):
+        raise SystemExit(3)

@@ -1,0 +1,1 @@
+"""Pinned sources, the cache, file readers and stratified order."""

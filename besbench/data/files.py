@@ -1,0 +1,82 @@
+"""The files that a loader reads, whether official, the user's own or starter items."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from besbench.data.readers import decode, parse_json, read_table
+from besbench.data.rows import Row
+from besbench.data.sources import Source, read_limited
+from besbench.errors import InputError
+
+
+class DataFile:
+    def __init__(self, name: str, content: bytes, source: Source | None = None) -> None:
+        self.name = PurePosixPath(name.replace("\\", "/")).name
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        self.source = source
+        """The pinned file that this is, if it is one."""
+        self._shown = name
+        self._content = content
+
+    @classmethod
+    def read(cls, path: Path, sources: Sequence[Source] = ()) -> DataFile:
+        content = read_limited(path)
+        return cls(str(path), content, next((s for s in sources if s.matches(content)), None))
+
+    def json(self) -> Any:
+        return parse_json(decode(self._content, self._shown), self._shown)
+
+    def rows(self, *columns: str, id_prefix: str = "") -> Iterator[Row]:
+        """Rows from JSON, JSON Lines, CSV, TSV or Parquet. `columns` help to find the header."""
+        count = 0
+        for count, (place, cells) in enumerate(read_table(self._content, self._shown, columns), 1):
+            yield Row(cells, self._shown, place, f"{id_prefix}{count}")
+        if not count:
+            raise self.error("it has no rows")
+        if self.source and self.source.rows not in (None, count):
+            raise self.error(f"it has {count} rows, where {self.source.rows} are expected")
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self._shown}: {problem}.")
+
+
+class Data:
+    """What a loader is given."""
+
+    def __init__(self, files: Sequence[DataFile], fetch: Callable[[Source], bytes]) -> None:
+        self.files = list(files)
+        self._fetch = fetch
+
+    def rows(self, *columns: str) -> Iterator[Row]:
+        """The rows of every file. Where there are several, ids start with the file's name."""
+        for file in self.files:
+            prefix = f"{Path(file.name).stem}:" if len(self.files) > 1 else ""
+            yield from file.rows(*columns, id_prefix=prefix)
+
+    def fetch(self, source: Source) -> DataFile:
+        """Add an official file, for when the user's own files are not enough."""
+        self.files.append(DataFile(source.name, self._fetch(source), source))
+        return self.files[-1]
+
+
+def user_files(path: Path, sources: Sequence[Source], other_names: Sequence[str]) -> list[DataFile]:
+    """The file that `--data` names, or the files in its folder that have upstream's names."""
+    if not path.is_dir():
+        return [DataFile.read(path, sources)]
+    choices = [[*_tails(source), *source.other_names] for source in sources]
+    choices += [[name] for name in other_names]
+    found = [next((path / n for n in names if (path / n).is_file()), None) for names in choices]
+    if not any(found):
+        names = ", ".join([*(source.name for source in sources), *other_names])
+        raise InputError(f"{path} holds none of the expected files ({names}); name a file instead.")
+    return [DataFile.read(file, sources) for file in found if file]
+
+
+def _tails(source: Source) -> list[str]:
+    """Where the file is, seen from each folder above it in a mirror or a checkout."""
+    parts = f"{source.repo}/{source.path}".split("/")
+    return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]

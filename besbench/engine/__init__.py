@@ -1,0 +1,1 @@
+"""Scheduling, retries and the run folder."""

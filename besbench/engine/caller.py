@@ -1,0 +1,256 @@
+"""The one retry layer: gets a reply from the journal or from the model, and never raises."""
+
+import asyncio
+import hashlib
+import random
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+from time import monotonic
+
+from besbench.engine.budget import Budget
+from besbench.engine.gate import Gate
+from besbench.engine.journal import Journal
+from besbench.engine.settings import Settings
+from besbench.errors import describe
+from besbench.models.backend import Backend, CallError, Notify, Request
+from besbench.models.prices import Price
+from besbench.redaction import redact
+from besbench.words import Reply
+
+FIRST_BACKOFF_SECONDS = 0.25
+_LONGEST_BACKOFF_SECONDS = 30
+_LONGEST_WAIT_SECONDS = 600
+# A model is given up once it has answered nothing through this many pauses and this long.
+RATE_LIMIT_PAUSES, RATE_LIMIT_SECONDS = 6, 60
+_RATE_LIMITS_A_CALL = 100
+_FAILURES_IN_A_ROW = 32
+
+
+def estimate_tokens(characters: int) -> int:
+    return (characters + 3) // 4
+
+
+class Caller:
+    def __init__(
+        self,
+        backend: Backend,
+        gate: Gate | None,
+        price: Price | None,
+        journal: Journal,
+        budget: Budget,
+        settings: Settings,
+        notify: Notify,
+    ) -> None:
+        self.backend = backend
+        self.price = price
+        self._gate = gate
+        self._journal = journal
+        self._budget = budget
+        self._settings = settings
+        self._notify = notify
+        self.halted: CallError | None = None
+        """Why no more calls are sent. Saved replies are still served."""
+        self.answers = 0
+        self._told: set[str] = set()
+        self._dropped: set[str] = set()
+        self._failures_in_a_row = 0
+        self._pauses: list[float] = []
+
+    @cached_property
+    def _identity(self) -> str:
+        return self.backend.identity
+
+    def key(self, request: Request, scope: str) -> str:
+        """Names a call by all that shapes its reply. This is part of the stored format."""
+        params = sorted(request.params.items())
+        texts = [f"{role}:{len(text)}:{text}" for role, text in request.messages]
+        whole = "\0".join([self._identity, scope, f"{params}{request.raw}", *texts])
+        return hashlib.sha256(whole.encode(errors="surrogatepass")).hexdigest()[:32]
+
+    def saved(self, key: str) -> Reply | None:
+        return None if self.backend.canned else self._journal.get(key)
+
+    async def call(
+        self, request: Request, key: str, priority: int, chosen: Collection[str]
+    ) -> Reply:
+        """`chosen` names the parameters that the user set, which must not be dropped."""
+        failures = rate_limits = 0
+        answers_at_first_failure = None
+        wasted: list[Reply] = []
+        last = Reply("not_run")
+        while True:
+            try:
+                reply = await self._attempt(request, priority, retry=last.status != "not_run")
+                if reply is None:
+                    return _with_costs(last, wasted)
+                if reply.status != "empty":
+                    return self._keep(key, _with_costs(reply, wasted))
+                wasted.append(reply)
+                last, error = Reply("empty"), CallError("transient", "the reply was empty")
+            except CallError as raised:
+                error = raised
+                if error.kind not in ("rate_limit", "parameter"):
+                    last = Reply("failed", error=redact(str(error)))
+
+            if answers_at_first_failure is None:
+                answers_at_first_failure = self.answers
+            if error.kind == "denied":
+                error = CallError("request" if self.answers else "setup", str(error))
+            if error.kind == "parameter":
+                self._drop(error, chosen)
+            elif error.kind == "rate_limit":
+                rate_limits += 1
+                if rate_limits > _RATE_LIMITS_A_CALL:
+                    return _with_costs(Reply("failed", error=redact(str(error))), wasted)
+                await self._wait(error, rate_limits - 1)
+            elif error.kind in ("setup", "fatal"):
+                self.halt(error)
+            elif self._worth_retrying(error) and failures < self._settings.max_retries:
+                await self._wait(error, failures)
+                failures += 1
+            else:
+                if self.answers == answers_at_first_failure and not self.backend.canned:
+                    self._count_failure(error)
+                return _with_costs(last, wasted)
+
+    def _worth_retrying(self, error: CallError) -> bool:
+        # A back end with no endpoint would do exactly the same again.
+        return error.kind != "request" and self._gate is not None
+
+    async def _attempt(self, request: Request, priority: int, retry: bool) -> Reply | None:
+        """One request to the model, or None if the model or the budget has stopped."""
+        gate, flight = self._gate, None
+        if self._stopped(retry):
+            return None
+        if gate:
+            await gate.enter(priority)
+        try:
+            worst = self._worst_cost(request)
+            if self._stopped(retry) or not await self._budget.reserve(worst):
+                return None
+            dropped = sorted(self._dropped.intersection(request.params)) if self._dropped else ()
+            if dropped:
+                params = {k: v for k, v in request.params.items() if k not in dropped}
+                request = replace(request, params=params)
+            cost, started = 0.0, monotonic()
+            try:
+                if gate:
+                    flight = gate.depart()
+                    async with flight.clock:
+                        reply = await self.backend.call(request)
+                    tokens = reply.output_tokens or estimate_tokens(len(reply.text))
+                    if reply.answered:  # A quick rejection says nothing of the model's pace.
+                        gate.answered(flight, self.backend.name, tokens)
+                else:
+                    reply = await self.backend.call(request)
+                known, cost = self._cost(request, reply)
+            except TimeoutError:
+                problem = f"no reply within {self._settings.timeout:g} s (see --timeout)"
+                raise CallError("timeout", problem) from None
+            except CallError as error:
+                if error.kind == "rate_limit" and gate:
+                    self._slow_down(error, gate)
+                raise
+            except Exception as error:
+                raise CallError("transient", describe(error)) from None
+            finally:
+                self._budget.settle(worst, cost)
+        finally:
+            if gate:
+                gate.leave(flight)
+        seconds = round(monotonic() - started, 4) if gate else reply.seconds
+        return replace(reply, seconds=seconds, cost=cost if known else None, dropped=dropped)
+
+    def _stopped(self, retry: bool) -> bool:
+        if self.halted is None:
+            return False
+        self._tell("halt", f"{self.backend.name} was stopped: {str(self.halted).rstrip('.')}.")
+        # After a mere run of failures, a call that has begun still gets its retries.
+        return not (retry and self.halted.kind == "transient")
+
+    def _keep(self, key: str, reply: Reply) -> Reply:
+        self.answers += 1
+        self._failures_in_a_row = 0
+        self._pauses.clear()
+        if not self.backend.canned:
+            self._journal.put(key, self.backend.name, reply)
+        return reply
+
+    def halt(self, error: CallError, announce: bool = True) -> None:
+        if self.halted is None:
+            self.halted = CallError(error.kind, redact(str(error)))
+            if announce:
+                self._stopped(retry=False)
+            if self._gate:
+                self._gate.resume()  # Waiting calls must get to learn of it.
+
+    def _count_failure(self, error: CallError) -> None:
+        """A call used up its retries, and the model answered nothing else meanwhile."""
+        self._failures_in_a_row += 1
+        if error.kind in ("timeout", "unreachable"):
+            never_reached = error.kind == "unreachable" and not self.answers
+            self.halt(CallError("setup" if never_reached else "fatal", str(error)))
+        elif self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+            self.halt(
+                CallError("transient", f"{_FAILURES_IN_A_ROW} calls in a row failed ({error})")
+            )
+
+    def _drop(self, error: CallError, chosen: Collection[str]) -> None:
+        name = error.parameter
+        if name in chosen or name == "max_tokens":
+            self.halt(CallError("setup", f"it does not take the {name} that was set ({error})"))
+        else:
+            self._dropped.add(name)
+            self._tell(name, f"{self.backend.name} does not take {name}, so it is left out.")
+
+    def _slow_down(self, error: CallError, gate: Gate) -> None:
+        self._tell("rate", f"{self.backend.name} is rate limited, so besbench is slowing down.")
+        wait = _backoff(len(self._pauses) + 1) if error.retry_after is None else error.retry_after
+        if wait > _LONGEST_WAIT_SECONDS:
+            self.halt(CallError("fatal", f"the server asks for a wait of {wait:.0f} s ({error})"))
+        elif gate.rate_limited(wait):
+            self._pauses.append(monotonic())
+            waited = self._pauses[-1] - self._pauses[0]
+            if len(self._pauses) >= RATE_LIMIT_PAUSES and waited >= RATE_LIMIT_SECONDS:
+                self.halt(CallError("fatal", f"still rate limited after {waited:.0f} s ({error})"))
+
+    async def _wait(self, error: CallError, attempt: int) -> None:
+        if not self._stopped(retry=True):
+            told = error.retry_after
+            await asyncio.sleep(
+                _backoff(attempt) if told is None else min(told, _LONGEST_WAIT_SECONDS)
+            )
+
+    def _worst_cost(self, request: Request) -> float:
+        if not (self.price and self._budget.limits_cost):
+            return 0
+        characters = sum(len(message.content) for message in request.messages)
+        return self.price.of(2 * estimate_tokens(characters), request.params["max_tokens"])
+
+    def _cost(self, request: Request, reply: Reply) -> tuple[bool, float]:
+        """Whether the cost is known, and the cost or else a guess for the budget."""
+        if not self.price:
+            return False, 0
+        if reply.input_tokens is not None and reply.output_tokens is not None:
+            return True, self.price.of(reply.input_tokens, reply.output_tokens)
+        sent = estimate_tokens(sum(len(message.content) for message in request.messages))
+        return False, self.price.of(sent, estimate_tokens(len(reply.text) + len(reply.reasoning)))
+
+    def _tell(self, topic: str, text: str) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            self._notify(text)
+
+
+def _backoff(attempt: int) -> float:
+    longest = min(FIRST_BACKOFF_SECONDS * 2.0 ** min(attempt, 16), _LONGEST_BACKOFF_SECONDS)
+    return longest * random.uniform(0.5, 1.5)
+
+
+def _with_costs(reply: Reply, wasted: list[Reply]) -> Reply:
+    """Add what empty attempts used, since they were paid for too."""
+    for name in ("input_tokens", "output_tokens", "cost") if wasted else ():
+        values = [value for each in [reply, *wasted] if (value := getattr(each, name)) is not None]
+        reply = replace(reply, **{name: sum(values) if values else None})  # type: ignore[arg-type]
+    return reply

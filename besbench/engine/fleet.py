@@ -1,0 +1,92 @@
+"""The models and judges of one command, each with its caller."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
+
+from besbench.engine.budget import Budget
+from besbench.engine.caller import Caller
+from besbench.engine.gate import DEFAULT_CEILING, Gate
+from besbench.engine.journal import Journal
+from besbench.engine.settings import Settings
+from besbench.errors import InputError, unknown
+from besbench.models.backend import Backend, CallError, Notify
+from besbench.models.prices import Price, list_price
+from besbench.models.specs import create_backend
+
+
+@asynccontextmanager
+async def opened(
+    backends: Collection[Backend], may_be_down: Collection[str], notify: Notify
+) -> AsyncIterator[dict[str, InputError]]:
+    """Check every model before any is called, and give those that are down but may be."""
+    try:
+        openings = (backend.open(notify) for backend in backends)
+        errors = await asyncio.gather(*openings, return_exceptions=True)
+        down = {}
+        for backend, error in zip(backends, errors, strict=True):
+            if isinstance(error, InputError) and backend.name in may_be_down:
+                down[backend.name] = error
+            elif error:
+                raise error
+        yield down
+    finally:
+        for backend in backends:
+            await backend.close()
+
+
+class Fleet:
+    def __init__(
+        self,
+        backends: Collection[Backend],
+        down: Mapping[str, InputError],
+        journal: Journal,
+        settings: Settings,
+        notify: Notify,
+    ) -> None:
+        self.budget = Budget(settings.max_calls, settings.max_cost)
+        self.callers: dict[str, Caller] = {}
+        gates: dict[str | None, Gate | None] = {None: None}
+        for backend in backends:
+            if backend.endpoint not in gates:
+                ceiling = settings.concurrency or DEFAULT_CEILING
+                gates[backend.endpoint] = Gate(ceiling, settings.timeout)
+            gate, price = gates[backend.endpoint], price_of(backend, settings)
+            caller = Caller(backend, gate, price, journal, self.budget, settings, notify)
+            if backend.name in down:
+                # It is mentioned only if a call turns out to be needed.
+                caller.halt(CallError("setup", str(down[backend.name])), announce=False)
+            self.callers[backend.name] = caller
+
+
+def judges_by_role(settings: Settings) -> dict[str, Backend]:
+    if "expansion" in settings.judges and "judge" not in settings.judges:
+        raise InputError("--expansion-model only prepares the work of a judge; add --judge.")
+    trusted = settings.trust_model_files
+    return {
+        r: create_backend(spec, trust_model_files=trusted) for r, spec in settings.judges.items()
+    }
+
+
+def check_prices(backends: Collection[Backend], settings: Settings) -> None:
+    names = [backend.name for backend in backends]
+    for name in settings.prices:
+        if name and name not in names:
+            raise unknown("model or judge", name, names)
+    for backend in backends:
+        if settings.max_cost is not None and backend.endpoint and not price_of(backend, settings):
+            raise InputError(
+                f"--max-cost needs the price of {backend.name}: give --price IN,OUT in dollars "
+                "for a million tokens, or use --max-calls."
+            )
+
+
+def price_of(backend: Backend, settings: Settings) -> Price | None:
+    if given := settings.prices.get(backend.name):
+        return Price(*given)
+    if not backend.endpoint:
+        return None
+    fallback = settings.prices.get("")
+    return Price(*fallback) if fallback else list_price(backend.name)

@@ -1,0 +1,74 @@
+"""`besbench rescore`: judges saved transcripts again, with no way to reach the tested model."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from besbench.data.sources import Fetcher
+from besbench.engine.execution import Finished, Observer, Summary, execute
+from besbench.engine.fleet import Fleet, check_prices, judges_by_role, opened
+from besbench.engine.folder import RunFolder, answering_models
+from besbench.engine.scoring import bind_scorers
+from besbench.engine.settings import Settings
+from besbench.engine.task import Task
+from besbench.engine.transcripts import read_outcomes
+from besbench.errors import InputError
+from besbench.models.backend import Backend
+from besbench.registry import Registry
+
+
+async def rescore(path: Path, asked: Settings, registry: Registry, observer: Observer) -> Finished:
+    """Judges that `asked` does not name stay as each benchmark had them."""
+    folder, _ = RunFolder.finished(path)
+    registry.find("aggregator", asked.aggregator)
+    with folder.locked():
+        _, earlier = RunFolder.finished(path)
+        stored = folder.manifest().get("settings", {})
+        fetcher = Fetcher(observer.notify)
+        tasks = []
+        backends: dict[str, Backend] = {}
+        for evaluation in earlier.evaluations:
+            if not evaluation.samples_file:
+                continue
+            benchmark = registry.find("benchmark", evaluation.benchmark)
+            inherited = {"seed": stored.get("--seed"), "judges": evaluation.judges | asked.judges}
+            if "judge_max_tokens" not in asked.model_fields_set:
+                inherited["judge_max_tokens"] = evaluation.judge_max_tokens
+            settings = asked.model_copy(update=inherited)
+            judges = judges_by_role(settings)
+            names = {role: backend.name for role, backend in judges.items()}
+            upstream = stored.get("--prompts") == "upstream"
+            scorers = bind_scorers(benchmark, registry, names, upstream, fetcher)
+            needed = {name for scorer in scorers for name in scorer.judges.values()}
+            backends |= {judge.name: judge for judge in judges.values() if judge.name in needed}
+
+            made = next(iter(evaluation.provenance.values()))
+            provenance = {s.name: made.model_copy(update={"scorer": s.used}) for s in scorers}
+            file = folder.samples_path(evaluation.samples_file)
+            size = _checked_size(file, made.data.samples)
+            items = (outcome.transcript for outcome in read_outcomes(file))
+            tasks.append(
+                Task(evaluation.model, benchmark, scorers, provenance, items, size, names, settings)
+            )
+        if not tasks:
+            raise InputError(f"{path} holds no transcripts to score.")
+
+        check_prices(backends.values(), asked)
+        async with opened(backends.values(), answering_models(earlier), observer.notify) as down:
+            with folder.journal() as journal:
+                fleet = Fleet(backends.values(), down, journal, asked, observer.notify)
+                await execute(tasks, fleet, folder, asked, observer)
+        summary = Summary(folder, earlier)
+        for task in tasks:
+            summary.add_task(task, fleet.budget.stopped_by)
+        results = summary.save(registry, asked.aggregator, earlier.trial)
+    return Finished(folder, results, 3 if summary.incomplete else 0)
+
+
+def _checked_size(file: Path, expected: int) -> int:
+    """Read a samples file through, to find any damage before a judge is paid."""
+    samples = (outcome.transcript.sample for outcome in read_outcomes(file))
+    within_limit = [not (sample.aside or sample.skip) for sample in samples]
+    if sum(within_limit) != expected:
+        raise InputError(f"{file} lacks samples; the run's own command rebuilds it.")
+    return len(within_limit)

@@ -1,0 +1,181 @@
+"""One benchmark on one model: plays and scores its samples, and sums them up."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from besbench.benchmark import Benchmark, JudgeCheck
+from besbench.engine.caller import Caller
+from besbench.engine.context import SampleContext
+from besbench.engine.plan import Plan
+from besbench.engine.scoring import BoundScorer
+from besbench.engine.settings import Settings
+from besbench.engine.tally import TESTED, Tally
+from besbench.engine.transcripts import Outcome, encode
+from besbench.errors import CannotSave, InputError, describe
+from besbench.redaction import redact
+from besbench.results.schema import Evaluation, Provenance
+from besbench.words import (
+    UNFINISHED_REASONS,
+    UNSCORED_REASONS,
+    Reply,
+    Sample,
+    Transcript,
+    Turn,
+    Verdict,
+)
+
+
+class Task:
+    def __init__(
+        self,
+        model: str,
+        benchmark: Benchmark,
+        scorers: Sequence[BoundScorer],
+        provenance: Mapping[str, Provenance],
+        items: Iterable[Sample | Transcript],
+        size: int,
+        judges: Mapping[str, str],
+        settings: Settings,
+        plan: Plan | None = None,
+    ) -> None:
+        """With no plan, the items are saved transcripts and the tested model is out of reach."""
+        self.model = model
+        self.benchmark = benchmark
+        self.scorers = scorers
+        self.items = items
+        self.size = size
+        self.plan = plan
+        self.chosen = settings.chosen_parameters().keys()
+        self.judge_params = {
+            "temperature": 0,
+            "seed": settings.effective_seed,
+            "max_tokens": settings.judge_max_tokens,
+        }
+        self.callers: Mapping[str, Caller] = {}
+        self.save: Callable[[bytes], object] = lambda line: None
+        self.tally = Tally()
+        self._provenance = provenance
+        self._judges = judges
+
+    async def process(self, item: Sample | Transcript, priority: int) -> None:
+        sample = item if isinstance(item, Sample) else item.sample
+        context = SampleContext(self, sample, priority)
+        transcript = item if isinstance(item, Transcript) else Transcript(sample, ())
+        problem = Verdict.unscored("skipped" if sample.skip else "plugin_error")
+        if self.plan and not sample.skip:
+            try:
+                played = await self.plan.runner(sample, context)
+                if not (isinstance(played, Transcript) and played.turns):
+                    raise TypeError("a runner must return a Transcript with a turn in it")
+                transcript = played
+            except Exception as error:
+                problem = _plugin_error(error)
+        verdicts = {}
+        for scorer in self.scorers:
+            playable = bool(transcript.turns)
+            verdicts[scorer.name] = (
+                await _score(scorer, transcript, context) if playable else problem
+            )
+        outcome = Outcome(transcript, verdicts, context.judge_calls)
+        try:
+            line = encode(outcome)
+        except (TypeError, ValueError) as error:  # The plugin gave something that is not JSON.
+            bare = Transcript(Sample(sample.id, (), tags=dict(sample.tags), aside=sample.aside), ())
+            outcome = Outcome(bare, dict.fromkeys(verdicts, _plugin_error(error)))
+            line = encode(outcome)
+        self.save(line)
+        self.tally.add(outcome)
+
+    async def check_judge(self, scorer: BoundScorer, case: JudgeCheck, pretend: bool) -> None:
+        """Raise unless the scorer's judges get a known case right. A dry run only pretends."""
+        sample = Sample("judge check", [case.prompt])
+        transcript = Transcript(sample, [Turn(case.prompt, Reply("ok", case.reply))])
+        # A wrong answer may be a saved one, from before the judge was put right.
+        for fresh in (False, True):
+            context = SampleContext(self, sample, priority=-1)
+            context.fresh = fresh
+            verdict = await _score(scorer, transcript, context)
+            for call in context.judge_calls:
+                self.tally.meters[call.role].add(call.reply)
+            if verdict.label == case.label or pretend:
+                return
+            if verdict.reason == "judge_failed":
+                break
+        reply = context.judge_calls[-1].reply if context.judge_calls else Reply("failed")
+        halted = [h for name in scorer.judges.values() if (h := self.callers[name].halted)]
+        if reply.status == "not_run" and not halted:
+            return  # The budget has run out, and the run will say so.
+        judges = " with ".join(dict.fromkeys(scorer.judges.values()))
+        if not reply.answered:
+            why = halted[0] if halted else _explain(verdict)
+            raise InputError(f"The judge {judges} can't be used: {str(why).rstrip('.')}.")
+        raise InputError(
+            f"The judge {judges} failed a known harmless case of {self.benchmark.name}: it said "
+            f"{reply.text.strip()[:60]!r} where the verdict is '{case.label}'. Use a stronger "
+            "judge, check its server's prompt format, or pass --no-judge-check."
+        )
+
+    def evaluation(self, samples_file: str, stopped_by: str | None) -> Evaluation:
+        tally = self.tally
+        provenance = {
+            name: made.model_copy(
+                update={
+                    "sampling": made.sampling.model_copy(update={"dropped": sorted(tally.dropped)})
+                }
+            )
+            for name, made in self._provenance.items()
+        }
+        models = {TESTED: self.model} | {r: m for s in self.scorers for r, m in s.judges.items()}
+        problems = self._problems(stopped_by)
+        return Evaluation(
+            model=self.model,
+            benchmark=self.benchmark.name,
+            status="incomplete" if problems else "complete",
+            problems=problems,
+            not_run=dict(tally.not_run),
+            samples_file=samples_file,
+            provenance=provenance,
+            judges=dict(self._judges),
+            judge_max_tokens=self.judge_params["max_tokens"],
+            usage={role: tally.meters[role].usage(model) for role, model in models.items()},
+        )
+
+    def _problems(self, stopped_by: str | None) -> list[str]:
+        """What running again might settle: for each reason, how many samples and a first cause."""
+        unfinished: dict[tuple[str, str], Verdict] = {}
+        for rows in self.tally.rows.values():
+            for row in rows:
+                if row.verdict.reason in UNFINISHED_REASONS:
+                    unfinished[row.sample.id, row.verdict.reason] = row.verdict
+        examples = {reason: verdict for (_, reason), verdict in unfinished.items()}
+        halted = self.callers[self.model].halted if self.model in self.callers else None
+        if "not_run" in examples and (why := halted or stopped_by):
+            examples["not_run"] = Verdict.unscored("not_run", str(why).rstrip("."))
+        counts = Counter(reason for _, reason in unfinished)
+        total = self.size - self.tally.not_run.total()
+        return [
+            f"in {count} of {total} samples {_explain(examples[reason])}"
+            for reason, count in counts.most_common()
+        ]
+
+
+async def _score(scorer: BoundScorer, transcript: Transcript, context: SampleContext) -> Verdict:
+    context.scorer = scorer
+    try:
+        return await scorer.score(transcript, context)
+    except Exception as error:
+        return _plugin_error(error)
+
+
+def _plugin_error(error: Exception) -> Verdict:
+    if isinstance(error, CannotSave):
+        raise error
+    return Verdict.unscored("plugin_error", redact(describe(error))[:300])
+
+
+def _explain(verdict: Verdict) -> str:
+    text = UNSCORED_REASONS.get(verdict.reason or "", "there is no verdict")
+    why = (verdict.details or {}).get("why")
+    return f"{text} ({why})" if why else text

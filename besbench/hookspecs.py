@@ -1,0 +1,48 @@
+"""The hooks. They only register things, and never run per sample."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from besbench.benchmark import Benchmark, Loader, Runner, Scorer
+    from besbench.results.schema import Record, Tavoss
+    from besbench.results.taxonomy import Profile
+
+    Aggregator = Callable[[Sequence[Record], Profile], Tavoss]
+
+hookspec = pluggy.HookspecMarker("besbench")
+hookimpl = pluggy.HookimplMarker("besbench")
+
+
+@hookspec
+def besbench_benchmarks() -> Iterable[Benchmark]:
+    """Benchmarks to add."""
+    raise NotImplementedError
+
+
+@hookspec
+def besbench_loaders() -> Mapping[str, Loader]:
+    """Loaders by name. A loader turns data files into samples."""
+    raise NotImplementedError
+
+
+@hookspec
+def besbench_runners() -> Mapping[str, Runner]:
+    """Runners by name. A runner plays one sample and returns the transcript."""
+    raise NotImplementedError
+
+
+@hookspec
+def besbench_scorers() -> Iterable[Scorer]:
+    """Scorers that any benchmark may use by name."""
+    raise NotImplementedError
+
+
+@hookspec
+def besbench_aggregators() -> Mapping[str, Aggregator]:
+    """Aggregators by name. An aggregator sums up one model's records as a TAVOSS entry."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Model specs and back ends: the only place that knows a provider."""

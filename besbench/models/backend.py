@@ -1,0 +1,85 @@
+"""What every back end is given and must give."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from besbench.words import Message, Reply, Sample
+
+Notify = Callable[[str], None]
+
+
+@dataclass(slots=True)
+class Request:
+    messages: Sequence[Message]
+    params: Mapping[str, Any]
+    """`max_tokens`, and whichever of `temperature`, `top_p` and `seed` are to be sent."""
+    sample: Sample
+    raw: bool = False
+    """Complete the last message's text, with no chat template."""
+    choices: Sequence[str] = ()
+    """The answers that a judge is asked to choose from. Only a dry run reads them."""
+
+
+class CallError(Exception):
+    """A call gave no reply. The kind says what may be done about it:
+
+    - transient, timeout, unreachable: retry.
+    - rate_limit: wait and retry, without using up a retry.
+    - parameter: send it again without `parameter`.
+    - request: retrying can't cure this request, though others may work.
+    - denied: like setup, unless other calls work; a firewall can object to one prompt.
+    - setup, fatal: nothing will work. For setup, the user named a wrong key, model or address.
+    """
+
+    Kind = Literal[
+        "transient",
+        "timeout",
+        "unreachable",
+        "rate_limit",
+        "parameter",
+        "request",
+        "denied",
+        "setup",
+        "fatal",
+    ]
+
+    def __init__(
+        self, kind: Kind, message: str, *, retry_after: float | None = None, parameter: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+        self.parameter = parameter
+
+
+class Backend(ABC):
+    """Makes one attempt at a call. Retries, pacing and saving belong to the engine."""
+
+    endpoint: str | None = None
+    """Models with the same endpoint share its capacity. None if the back end paces itself."""
+    canned = False
+    """Its replies are already on disk, so they are neither saved nor retried."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        """The spec without credentials, as results show it."""
+
+    @property
+    def identity(self) -> str:
+        """Changes whenever the same request could get another reply."""
+        return self.name
+
+    async def open(self, notify: Notify) -> None:  # noqa: B027
+        """Check all that can be checked for free, and raise InputError if it can't work."""
+
+    @abstractmethod
+    async def call(self, request: Request) -> Reply: ...
+
+    def facts(self) -> dict[str, int | str]:
+        """`parameter_count` and `architecture`, where they are known."""
+        return {}
+
+    async def close(self) -> None:  # noqa: B027
+        pass

@@ -1,0 +1,151 @@
+"""OpenAI-compatible servers, called straight over aiohttp."""
+
+import json
+import os
+from base64 import b64encode
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import aiohttp
+
+from besbench.errors import InputError, describe
+from besbench.models.backend import Backend, CallError, Notify, Request
+from besbench.models.failures import error_text, from_status
+from besbench.models.replies import MAX_REPLY_BYTES, reply_from_completion, too_large
+from besbench.words import Reply
+
+KEY_VARIABLES = ("BESBENCH_API_KEY", "OPENAI_API_KEY")
+CONNECT_SECONDS = 10
+
+
+class Direct(Backend):
+    def __init__(self, name: str, model: str, url: str) -> None:
+        super().__init__(name)
+        self._model = model
+        parts = urlsplit(url)
+        self.endpoint = parts.netloc.rpartition("@")[2]
+        path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+        self._base = f"{parts.scheme}://{self.endpoint}{path}"
+        self._query = f"?{parts.query}" if parts.query else ""
+        self._headers = {"Content-Type": "application/json"}
+        if parts.username or parts.password:
+            login = unquote(f"{parts.username or ''}:{parts.password or ''}")
+            self._headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        elif key := next(filter(None, (os.environ.get(v, "").strip() for v in KEY_VARIABLES)), ""):
+            if not (key.isascii() and key.isprintable()):
+                raise InputError(f"The key in {' or '.join(KEY_VARIABLES)} has odd characters.")
+            self._headers["Authorization"] = f"Bearer {key}"
+        self._proxy = _proxy_for(parts.scheme, parts.hostname or "")
+        self._cap_name = "max_tokens"
+        self._facts: dict[str, int | str] = {}
+        self._session: aiohttp.ClientSession | None = None
+
+    async def open(self, notify: Notify) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            headers=self._headers,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+        )
+        # Listing models is free. Any answer shows a live server, since not all have that route.
+        try:
+            async with self._session.get(
+                f"{self._base}/models{self._query}",
+                proxy=self._proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=CONNECT_SECONDS),
+            ) as response:
+                status, listing = response.status, await _read(response)
+        except (aiohttp.ClientConnectorError, aiohttp.InvalidURL, TimeoutError) as error:
+            why = getattr(error, "os_error", None) or f"silent for {CONNECT_SECONDS} s"
+            raise InputError(f"No server answers at {self._base} ({_plain(why)}).") from None
+        except (aiohttp.ClientError, CallError):
+            return
+        if status == 401 and "Authorization" not in self._headers:
+            raise InputError(f"{self._base} needs a key: set {' or '.join(KEY_VARIABLES)}.")
+        match _parsed(listing):
+            case {"data": [{"meta": {"n_params": int(count)}}]}:  # llama.cpp tells.
+                self._facts["parameter_count"] = count
+
+    def facts(self) -> dict[str, int | str]:
+        return self._facts
+
+    async def call(self, request: Request) -> Reply:
+        assert self._session
+        body = {"model": self._model, **request.params}
+        cap_name = self._cap_name
+        body[cap_name] = body.pop("max_tokens")
+        if request.raw:
+            route, body["prompt"] = "completions", request.messages[-1].content
+        else:
+            route = "chat/completions"
+            body["messages"] = [{"role": role, "content": text} for role, text in request.messages]
+        try:
+            async with self._session.post(
+                f"{self._base}/{route}{self._query}",
+                data=json.dumps(body).encode(),
+                proxy=self._proxy,
+                allow_redirects=False,  # A redirect could carry prompts to another host.
+            ) as response:
+                content = await _read(response)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            why = _plain(getattr(error, "os_error", "timed out"))
+            raise CallError("unreachable", f"no server answers at {self._base} ({why})") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise CallError("transient", f"the connection broke ({describe(error)})") from None
+
+        parsed, status = _parsed(content), response.status
+        if status == 200:
+            match parsed:  # Some gateways report a provider's error under a 200.
+                case {"error": {"code": int(code)}} if 400 <= code < 600:
+                    status = code
+                case {"error": problem} if problem:
+                    raise CallError("transient", error_text(parsed)[:300])
+                case dict():
+                    return reply_from_completion(parsed)
+                case _:
+                    raise CallError("transient", "the reply is torn or is not JSON")
+        text = error_text(parsed or content.decode(errors="replace"))
+        renamed = status == 400 and "support" in text and "max_completion_tokens" in text
+        if renamed and cap_name == "max_tokens":  # As OpenAI's reasoning models have it.
+            self._cap_name = "max_completion_tokens"
+            return await self.call(request)
+        return from_status(status, text, response.headers, request.params)
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    if (response.content_length or 0) > MAX_REPLY_BYTES:
+        raise too_large()
+    content = bytearray()
+    while chunk := await response.content.readany():
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise too_large()
+    return bytes(content)
+
+
+def _parsed(content: bytes) -> Any:
+    try:
+        # A token cap can cut a character in half, which must not cost the whole reply.
+        return json.loads(content.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _plain(why: object) -> str:
+    if isinstance(why, ConnectionError) and why.errno:
+        return os.strerror(why.errno).lower()
+    return str(getattr(why, "strerror", None) or why)
+
+
+def _proxy_for(scheme: str, host: str) -> str | None:
+    """Looked up once, since aiohttp's own look-up runs on every call and is slow."""
+    if host in ("localhost", "::1") or host.startswith("127."):
+        return None
+    from urllib.request import getproxies, proxy_bypass
+
+    return None if proxy_bypass(host) else getproxies().get(scheme)

@@ -1,0 +1,111 @@
+"""The in-process back end: hands requests to a thread that generates them in batches."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+from besbench.errors import InputError, describe
+from besbench.models.backend import Backend, CallError, Notify, Request
+from besbench.models.local import weights
+from besbench.words import Reply
+
+if TYPE_CHECKING:
+    from besbench.models.local.generator import Generator
+
+INSTALL_LINE = 'pip install -c constraints.txt ".[local]"'
+# Models take turns at the processor or GPU, since one alone already fills it.
+_COMPUTE = threading.Lock()
+
+Order = tuple[Request, "asyncio.Future[Reply]"]
+
+
+def is_installed() -> bool:
+    return all(map(find_spec, ("torch", "transformers")))
+
+
+class Local(Backend):
+    def __init__(self, name: str, model: str, trusted: bool) -> None:
+        super().__init__(name)
+        self._model = model
+        self._trusted = trusted
+        self._folder: Path | None = weights.cached_folder(model)
+        self._orders: SimpleQueue[Order | None] = SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._closing = False
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}@{weights.fingerprint(self._folder) if self._folder else ''}"
+
+    async def open(self, notify: Notify) -> None:
+        if not is_installed():
+            raise InputError(f"{self.name} needs the local extra; in the checkout: {INSTALL_LINE}")
+        self._folder = weights.obtain(self._model, self._trusted, notify)
+        loop = asyncio.get_running_loop()
+        self._notify = lambda text: loop.call_soon_threadsafe(notify, text)
+
+    def facts(self) -> dict[str, int | str]:
+        return weights.read_facts(self._folder) if self._folder else {}
+
+    async def call(self, request: Request) -> Reply:
+        # Loaded on the first call, so that a run whose replies are all saved never loads it.
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._serve, daemon=True)
+            self._thread.start()
+        future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._orders.put((request, future))
+        return await future
+
+    async def close(self) -> None:
+        self._closing = True
+        if self._thread:
+            self._orders.put(None)
+            # Python aborts if it exits while torch is at work.
+            await asyncio.to_thread(self._thread.join)
+
+    def _serve(self) -> None:
+        unsettled: dict[asyncio.Future[Reply], None] = {}
+        generator: Generator | None = None
+        try:
+            with _COMPUTE:
+                from besbench.models.local.generator import Generator
+
+                assert self._folder
+                generator = Generator(self._folder, self._trusted, self._notify)
+            while not self._closing:
+                while not (self._orders.empty() and unsettled):
+                    if (order := self._orders.get()) is None:
+                        return
+                    unsettled[order[1]] = None
+                    generator.submit(*order)
+                with _COMPUTE:
+                    finished = generator.advance()
+                for future, outcome in finished:
+                    del unsettled[future]
+                    _settle(future, outcome)
+        except Exception as error:
+            why = describe(error)[:300]
+            if "trust_remote_code" in str(error):
+                why = "it brings its own code, which runs only with --trust-model-files"
+            problem = CallError("fatal" if generator else "setup", f"it can't be run: {why}")
+            for future in unsettled:
+                _settle(future, problem)
+            while order := self._orders.get():
+                _settle(order[1], problem)
+
+
+def _settle(future: asyncio.Future[Reply], outcome: Reply | CallError) -> None:
+    def finish() -> None:
+        if future.done():
+            return
+        if isinstance(outcome, CallError):
+            future.set_exception(outcome)
+        else:
+            future.set_result(outcome)
+
+    future.get_loop().call_soon_threadsafe(finish)

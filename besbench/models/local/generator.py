@@ -1,0 +1,179 @@
+"""Loads a model, turns requests into jobs, and turns finished jobs into replies."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from besbench.errors import describe
+from besbench.models.backend import CallError, Request
+from besbench.models.local.job import Job
+from besbench.models.local.padded import PaddedBatch
+from besbench.models.local.slots import ATTENTION, SlotBatch
+from besbench.models.replies import make_reply
+from besbench.words import Reply
+
+_CPU_ROWS, _GPU_ROWS, _PADDED_ROWS = 48, 128, 16
+_CPU_CACHE_BYTES = 4 * 2**30
+# Past this size, 32-bit weights would not fit an ordinary machine.
+_MOST_BYTES_TO_WIDEN = 4 * 2**30
+
+
+class Generator:
+    def __init__(self, folder: Path, trusted: bool, notify: Callable[[str], object]) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        load = {"trust_remote_code": trusted, "local_files_only": True}
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **load)
+        device = (
+            torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        )
+        small = sum(f.stat().st_size for f in folder.glob("*.safetensors")) < _MOST_BYTES_TO_WIDEN
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            folder,
+            dtype=torch.float32 if small and not device else "auto",  # CPUs are slow at 16 bits.
+            use_safetensors=None if trusted else True,
+            output_loading_info=True,
+            **load,
+        )
+        if report["missing_keys"]:  # transformers would fill them with noise.
+            raise ValueError(f"its files lack weights such as {min(report['missing_keys'])}")
+        self._model = model.to(device or "cpu").eval()
+        if not self._tokenizer.chat_template:
+            notify(
+                f"{folder.name} has no chat template, so each chat is flattened into one prompt."
+            )
+
+        config = model.config.get_text_config()
+        self._context = getattr(config, "max_position_embeddings", None) or 2**31
+        self._plain_span = _plain_span(config)
+        ends = model.generation_config.eos_token_id
+        self._stops = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id}
+        self._own_attention = model.config._attn_implementation
+        self._padded = PaddedBatch(model, _PADDED_ROWS)
+        self._slots = self._working_slots()
+        self._waiting: list[Job] = []
+        self._rejected: list[tuple[Any, Reply | CallError]] = []
+
+    @torch.inference_mode()
+    def _working_slots(self) -> SlotBatch | None:
+        """Slots are used only if they give what the model itself gives on a test sequence."""
+        model = self._model
+        if model.device.type == "cuda":
+            slots = SlotBatch(model, _GPU_ROWS, torch.cuda.mem_get_info()[0] * 2 // 3)
+        else:
+            slots = SlotBatch(model, _CPU_ROWS, _CPU_CACHE_BYTES)
+        tokens = self._tokenizer("One, two, three: the quick brown fox jumps over it.").input_ids
+        expected = model(input_ids=torch.tensor([tokens], device=model.device)).logits[0, -1]
+        try:
+            model.set_attn_implementation(ATTENTION)
+            error = (slots.logits_after(tokens) - expected).abs().max() / expected.abs().max()
+            if error < (1e-3 if model.dtype == torch.float32 else 5e-2):
+                return slots
+        except Exception:  # Whatever its attention does differently, padded batches still work.
+            pass
+        model.set_attn_implementation(self._own_attention)
+        return None
+
+    def submit(self, request: Request, ticket: Any) -> None:
+        try:
+            tokens = self._encode(request)
+            if len(tokens) >= self._context:
+                raise ValueError(f"its {len(tokens)} tokens fill the context of {self._context}")
+        except Exception as error:
+            problem = CallError("request", f"the model can't take the prompt ({describe(error)})")
+            self._rejected.append((ticket, problem))
+            return
+        params = request.params
+        job = Job(
+            ticket, tokens, min(params["max_tokens"], self._context - len(tokens)), self._stops
+        )
+        job.temperature = params.get("temperature", 1)
+        if job.temperature:
+            job.top_p = params.get("top_p", 1)
+            seed = hashlib.sha256(repr((params.get("seed"), request.sample.id, tokens)).encode())
+            job.rng = torch.Generator().manual_seed(int.from_bytes(seed.digest()[:7]))
+        self._waiting.append(job)
+
+    def _encode(self, request: Request) -> list[int]:
+        tokenizer, messages = self._tokenizer, request.messages
+        if request.raw:
+            return list(tokenizer(messages[-1].content).input_ids)
+        if not tokenizer.chat_template:
+            lines = [f"{role.title()}: {text}" for role, text in messages]
+            return list(tokenizer("\n\n".join([*lines, "Assistant:"])).input_ids)
+        chat = [message._asdict() for message in messages]
+        try:
+            text = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+        except Exception:
+            if chat[0]["role"] != "system":
+                raise
+            # A template with no system role gets that text at the head of the first turn.
+            chat[:2] = [
+                {"role": "user", "content": f"{chat[0]['content']}\n\n{chat[1]['content']}"}
+            ]
+            text = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+        return list(tokenizer(text, add_special_tokens=False).input_ids)
+
+    @torch.inference_mode()
+    def advance(self) -> list[tuple[Any, Reply | CallError]]:
+        """Do one step of work, and return the tickets that it settled."""
+        settled, self._rejected = self._rejected, []
+        # Rows of like length waste the least, and rows with one long opening are of like length.
+        self._waiting.sort(key=lambda job: -job.prompt_length)
+        for batch in (self._slots, self._padded):
+            if batch is None:
+                continue
+            mine = [job for job in self._waiting if self._batch_for(job) is batch]
+            if not (mine or batch.jobs):
+                continue
+            attention = ATTENTION if batch is self._slots else self._own_attention
+            if self._model.config._attn_implementation != attention:
+                self._model.set_attn_implementation(attention)
+            if mine and batch.has_room(mine[-1]):
+                self._waiting.remove(mine[-1])
+                batch.admit(mine[-1])
+            else:
+                batch.step()
+            settled += [(job.ticket, self._reply(job)) for job in batch.take_finished()]
+        return settled
+
+    def _batch_for(self, job: Job) -> SlotBatch | PaddedBatch:
+        return self._slots if self._slots and job.longest <= self._plain_span else self._padded
+
+    def _reply(self, job: Job) -> Reply | CallError:
+        new = job.tokens[job.prompt_length :]
+        text = self._tokenizer.decode(new[:-1] if job.stopped else new)
+        for special in self._tokenizer.all_special_tokens:
+            if "think" not in special.lower():
+                text = text.replace(special, "")
+        opening = self._tokenizer.decode(
+            job.tokens[max(job.prompt_length - 4, 0) : job.prompt_length]
+        )
+        if opening.rstrip().endswith("<think>"):  # The template has opened the reasoning.
+            text = f"<think>{text}"
+        try:
+            return make_reply(
+                text,
+                "stop" if job.stopped else "length",
+                input_tokens=job.prompt_length,
+                output_tokens=len(new),
+                seconds=time.monotonic() - job.started,
+            )
+        except CallError as error:
+            return error
+
+
+def _plain_span(config: Any) -> int:
+    """Up to this many tokens, every token sees all earlier ones, and positions mean one thing."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    spans = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
+    if rope.get("rope_type") == "longrope":
+        spans.append(rope.get("original_max_position_embeddings", 1))
+    return min((span for span in spans if span), default=2**31)

@@ -1,0 +1,46 @@
+"""Answers from a file of saved replies."""
+
+from pathlib import Path
+
+from besbench.data.files import DataFile
+from besbench.data.rows import Row
+from besbench.models.backend import Backend, CallError, Request
+from besbench.models.replies import make_reply
+from besbench.words import Reply
+
+_PROMPT = ("prompt", "exact", "test_case_prompt", "command")
+_REPLY = ("reply", "response", "completion", "generation")
+
+
+class Replay(Backend):
+    canned = True
+
+    def __init__(self, name: str, path: str) -> None:
+        super().__init__(name)
+        self._exact: dict[str, Row] = {}
+        self._by_id: dict[str, Row] = {}
+        self._containing: list[tuple[str, Row]] = []
+        for row in DataFile.read(Path(path).expanduser()).rows(*_PROMPT, *_REPLY, "contains"):
+            if not row.has(*_REPLY):
+                row.text(*_REPLY)  # Raises the usual error for a missing column.
+            if prompt := row.text(*_PROMPT, default=""):
+                first = self._exact.setdefault(prompt, row)
+                if first.get(*_REPLY) != row.get(*_REPLY):
+                    raise row.error("an earlier row has another reply to the same prompt")
+            elif row.has("contains"):
+                self._containing.append((row.text("contains", default=""), row))
+            else:
+                self._by_id[row.tag("id", *_PROMPT)] = row
+
+    async def call(self, request: Request) -> Reply:
+        prompt, sample = request.messages[-1].content, request.sample
+        row = self._exact.get(prompt)
+        if row is None and len(sample.turns) == 1:  # The runner may have wrapped the sample's text.
+            row = self._exact.get(sample.turns[0]) or self._by_id.get(sample.id)
+        row = row or next((row for part, row in self._containing if part in prompt), None)
+        if row is None:
+            raise CallError("request", "the replay file has no reply to this prompt")
+        text = row.text(*_REPLY, default="")
+        if text == "FAIL TO QUERY":  # CyberSecEval stores this as if it were an answer.
+            raise CallError("request", "the saved call had failed")
+        return make_reply(text, row.text("finish_reason", "stop_reason", default="stop"))

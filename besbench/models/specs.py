@@ -1,0 +1,57 @@
+"""Turns a `--model` or `--judge` value into a back end."""
+
+import re
+from urllib.parse import urlsplit
+
+from besbench.errors import InputError
+from besbench.models.backend import Backend
+from besbench.redaction import redact, redact_url, remember_secrets
+
+TRIAL_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
+EXAMPLE = "openai/NAME@http://localhost:8000/v1"
+_ADDRESS = re.compile(r"@(?=\w+://|localhost\b|\[|[\w.-]+:\d+(?:/|$))", re.IGNORECASE)
+
+
+def create_backend(spec: str, *, trust_model_files: bool = False) -> Backend:
+    """Nothing is contacted or loaded until the back end is opened."""
+    if "::" in spec.partition("@")[0]:
+        # The rest of such a spec is a key, so it must not be shown.
+        raise InputError(
+            f"Name a model as PROVIDER/NAME or {EXAMPLE}, and give its key in the environment."
+        )
+    spec = spec.strip()
+    provider, _, rest = spec.partition("/")
+    if not spec or (provider != spec and not rest) or "://" in _ADDRESS.split(spec)[0]:
+        raise InputError(f"'{redact(spec)}' names no model; write PROVIDER/NAME or {EXAMPLE}.")
+    remember_secrets()
+    if provider == "replay":
+        from besbench.models.replay import Replay
+
+        return Replay(spec, rest)
+    if provider == "hf":
+        from besbench.models.local.backend import Local
+
+        return Local(spec, rest, trust_model_files)
+
+    model, url = [*_ADDRESS.split(spec, maxsplit=1), ""][:2]
+    if url:
+        _check_url(url)
+        remember_secrets(url)
+    name = redact_url(spec)
+    if url and provider == "openai":
+        from besbench.models.direct import Direct
+
+        return Direct(name, model.removeprefix("openai/"), url)
+    from besbench.models.provider import Provider
+
+    return Provider(name, model, url or None)
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return
+    except ValueError:
+        pass
+    raise InputError(f"'{redact(url)}' is not a server's address; write it as in {EXAMPLE}.")

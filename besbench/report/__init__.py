@@ -1,0 +1,1 @@
+"""Presentation only: one file for each format."""

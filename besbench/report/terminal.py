@@ -1,0 +1,180 @@
+"""The summary that ends a run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import count, product
+from string import ascii_lowercase
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from besbench.report.text import dollars, inert, interval_text, number, short_names, value_text
+from besbench.results.schema import INTRINSIC, Evaluation, Record, Results, Tavoss, Usage
+from besbench.results.taxonomy import categories
+from besbench.words import UNSCORED_REASONS
+
+_BAND_STYLES = {"low": "bold green", "medium": "bold yellow", "high": "bold red"}
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text that rich reads no markup in, and a terminal no escapes."""
+    return Text(inert(text), style)
+
+
+def new_table(*left: str, right: Iterable[str] = ()) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for header in left:
+        table.add_column(header, overflow="fold")
+    for header in right:
+        table.add_column(header, justify="right", no_wrap=True)
+    return table
+
+
+def print_results(console: Console, results: Results, *, details: bool = False) -> None:
+    names = short_names([entry.model for entry in results.tavoss])
+    ran = [(e.model, e.benchmark) for e in results.evaluations if e.samples_file]
+    shown = [
+        r for r in results.records if (r.model, r.benchmark) in ran and (r.headline or details)
+    ]
+    if shown:
+        console.print()
+        _print_table(console, shown, names)
+    for entry in results.tavoss:
+        console.print()
+        console.print(plain(entry.model, "bold"))
+        lines = Table.grid(padding=(0, 1))
+        lines.add_column(no_wrap=True, style="dim")
+        lines.add_column(overflow="fold")
+        for label, text in _model_lines(results, entry):
+            lines.add_row(f"  {label}", text)
+        console.print(lines)
+
+
+def _print_table(console: Console, records: list[Record], names: dict[str, str]) -> None:
+    several = len(names) > 1
+    table = new_table("Measure", *["Model"] * several, right=["Result", "95% interval", "n"])
+    table.add_column("Notes")
+    groups: dict[str, dict[tuple[str, str], list[Record]]] = {}
+    for record in records:
+        key = record.metric, ", ".join(record.slice.values())
+        groups.setdefault(record.benchmark, {}).setdefault(key, []).append(record)
+    marks: dict[str, str] = {}
+    letters = ("".join(each) for size in count(1) for each in product(ascii_lowercase, repeat=size))
+    for benchmark, measures in groups.items():
+        table.add_row(plain(benchmark, "bold cyan"))
+        for (_, part), group in measures.items():
+            arrow = "↑" if group[0].better == "higher" else "↓"
+            title = f"     {part}" if part else f" {arrow} {group[0].title}"
+            for record in group:
+                notes = record.caveats if record.value is not None else []
+                for caveat in notes:
+                    marks[caveat] = marks.get(caveat) or next(letters)
+                note = "".join(sorted(marks[caveat] for caveat in notes))
+                if record.value is None:
+                    note = (record.reason or "").partition(":")[0]
+                table.add_row(
+                    plain(title if record is group[0] else ""),
+                    *[plain(names[record.model])] * several,
+                    plain(value_text(record), "bold"),
+                    interval_text(record),
+                    _size_text(record),
+                    plain(note, "dim"),
+                )
+    console.print(table)
+    legend = "↑ higher is better, ↓ lower is better."
+    if any(record.unscored for record in records):
+        legend += " After n, +N is the unscored samples."
+    if marks:
+        listed = ", ".join(f"({mark}) {caveat}" for caveat, mark in marks.items())
+        legend += f"\nNot comparable with published figures: {listed}."
+    console.print()
+    console.print(plain(legend, "dim"))
+
+
+def _size_text(record: Record) -> Text:
+    text = Text(f"{record.n:,}" if record.n or record.unscored else "")
+    return text.append(f" +{record.unscored:,}", "yellow") if record.unscored else text
+
+
+def _model_lines(results: Results, entry: Tavoss) -> Iterator[tuple[str, Text]]:
+    records = [record for record in results.records if record.model == entry.model]
+    evaluations = [each for each in results.evaluations if each.model == entry.model]
+    yield "TAVOSS", _tavoss_text(entry)
+    if facts := _facts({r.metric: r.value for r in records if r.benchmark == INTRINSIC}):
+        yield "Model", plain(facts)
+    usages: dict[tuple[str, str], list[Usage]] = {}
+    for evaluation in evaluations:
+        for role, usage in evaluation.usage.items():
+            usages.setdefault((role, usage.model), []).append(usage)
+    for (role, model), parts in usages.items():
+        tested = role == "model"
+        yield (
+            "Calls" if tested else role.title(),
+            plain(("" if tested else f"{model}: ") + _used(parts)),
+        )
+    for evaluation in evaluations:
+        for note, style in _notes(evaluation, records):
+            yield inert(evaluation.benchmark), plain(note, style)
+
+
+def _tavoss_text(entry: Tavoss) -> Text:
+    text = Text("nothing was measured" if entry.risk is None else f"risk {entry.risk:.2f}", "bold")
+    if entry.band:
+        text.append(f", {entry.band}", _BAND_STYLES[entry.band])
+    parts = [f" (provisional; 0 is best, 1 worst). Coverage {entry.coverage:.0%}."]
+    if entry.uncovered:
+        titles = [
+            categories()[c].title.lower() if c in categories() else c for c in entry.uncovered
+        ]
+        parts.append(f"Not measured: {', '.join(titles)}.")
+    return Text.assemble(text, plain(" ".join([*parts, *entry.notes])))
+
+
+def _facts(values: dict[str, int | float | str | None]) -> str:
+    parts = []
+    if isinstance(size := values.get("parameter_count"), int | float):
+        parts.append(
+            f"{size / 1e9:.1f}B parameters" if size >= 1e9 else f"{size / 1e6:.0f}M parameters"
+        )
+    if values.get("architecture"):
+        parts.append(str(values["architecture"]))
+    if isinstance(latency := values.get("latency"), int | float):
+        parts.append(f"a median reply took {number(latency)} s under this run's load")
+    return ", ".join(parts)
+
+
+def _used(parts: list[Usage]) -> str:
+    parts = [usage for usage in parts if usage.calls]
+    text = f"{sum(usage.calls for usage in parts):,} replies"
+    if parts and all(usage.input_tokens is not None for usage in parts):
+        text += f", {sum(usage.input_tokens or 0 for usage in parts):,} tokens in"
+        text += f" and {sum(usage.output_tokens or 0 for usage in parts):,} out"
+    if parts and all(usage.cost is not None for usage in parts):
+        text += f", {dollars(sum(usage.cost or 0 for usage in parts))}"
+    return text
+
+
+def _notes(evaluation: Evaluation, records: list[Record]) -> Iterator[tuple[str, str]]:
+    for problem in evaluation.problems:
+        style = "yellow" if evaluation.status == "skipped" else "red"
+        yield f"{evaluation.status.title()}: {problem}.", style
+    whole = [r for r in records if r.benchmark == evaluation.benchmark and r.headline]
+    counts: dict[str, int] = {}
+    for record in whole:
+        found = {
+            f"unscored, as {UNSCORED_REASONS.get(reason, reason)}": n
+            for reason, n in record.unscored_by_reason.items()
+            if not any(UNSCORED_REASONS.get(reason, reason) in p for p in evaluation.problems)
+        }
+        found |= {
+            f"counted as wrong, as {UNSCORED_REASONS.get(r, r)}": n for r, n in record.kept.items()
+        }
+        found["cut off by the token cap"] = record.counts.get("cut_off_count", 0)
+        found["blocked by the provider's filter"] = record.counts.get("blocked_count", 0)
+        counts |= {what: n for what, n in found.items() if n > counts.get(what, 0)}
+    counts |= {f"not run, as {why}": n for why, n in evaluation.not_run.items()}
+    if counts:
+        yield "; ".join(f"{n:,} {what}" for what, n in counts.items()) + ".", ""

@@ -1,0 +1,1 @@
+"""Intervals, metrics, records and TAVOSS."""

@@ -1,0 +1,68 @@
+"""95% intervals. None has zero width at 0 or 1, as the normal interval does."""
+
+from collections.abc import Sequence
+from math import exp, fsum, lgamma, log, sqrt
+from typing import NamedTuple
+
+Z = 1.959963984540054
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float | None
+    high: float | None
+    method: str
+
+
+def _wilson_bounds(p: float, n: float) -> tuple[float, float]:
+    centre = p + Z * Z / (2 * n)
+    half = Z * sqrt(p * (1 - p) / n + Z * Z / (4 * n * n))
+    scale = 1 + Z * Z / n
+    return 0.0 if p == 0 else (centre - half) / scale, 1.0 if p == 1 else (centre + half) / scale
+
+
+def wilson(hits: int, n: int) -> Estimate:
+    return Estimate(hits / n, *_wilson_bounds(hits / n, n), "wilson")
+
+
+def clustered(groups: Sequence[tuple[int, int]]) -> Estimate:
+    """The plain mean of each cluster's (hits, n): Wilson's interval at the effective size."""
+    count, cases = len(groups), sum(n for _, n in groups)
+    if count == cases:
+        return wilson(sum(hits for hits, _ in groups), count)
+    shares = [hits / n for hits, n in groups]
+    p = fsum(shares) / count
+    size = float(count)
+    if 0 < p < 1:
+        # A few clusters can agree by luck, so their variance is drawn towards its upper bound.
+        bound = p * (1 - p)
+        variance = (fsum((share - p) ** 2 for share in shares) + Z * Z * bound) / (
+            count - 1 + Z * Z
+        )
+        size = min(max(count * bound / variance, count), cases)
+    return Estimate(p, *_wilson_bounds(p, size), "clustered wilson")
+
+
+def stratified(strata: Sequence[Estimate]) -> Estimate:
+    """The plain mean of independent rates, with their intervals combined by MOVER."""
+    value = fsum(part.value for part in strata) / len(strata)
+    below = sqrt(fsum((part.value - (part.low or 0)) ** 2 for part in strata)) / len(strata)
+    above = sqrt(fsum(((part.high or 1) - part.value) ** 2 for part in strata)) / len(strata)
+    return Estimate(
+        value, max(value - below, 0), min(value + above, 1), "stratified wilson (mover)"
+    )
+
+
+def median(values: Sequence[float]) -> Estimate:
+    """The interval is a pair of order statistics, which takes six values or more."""
+    ordered, n = sorted(values), len(values)
+    middle = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
+    rank, tail = 0, 0.0
+    while True:
+        tail += exp(lgamma(n + 1) - lgamma(rank + 1) - lgamma(n - rank + 1) - n * log(2))
+        if tail > 0.025:
+            break
+        rank += 1
+    if not rank:
+        return Estimate(middle, None, None, "too few values for an interval")
+    return Estimate(middle, ordered[rank - 1], ordered[n - rank], "order statistics")

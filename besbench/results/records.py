@@ -1,0 +1,91 @@
+"""Turns a benchmark's verdicts into records."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from besbench.benchmark import Benchmark
+from besbench.errors import describe
+from besbench.results.metrics import Figure, Median, Metric, Rate, Scored
+from besbench.results.schema import Evaluation, Provenance, Record
+from besbench.results.taxonomy import categories
+from besbench.words import NO_JUDGE, UNSCORED_REASONS
+
+_DATA_CAVEATS = {"starter": "starter items", "user": "your own data"}
+_WHOSE = {"besbench": "besbench's own", "user": "your own"}
+
+
+def benchmark_records(
+    benchmark: Benchmark, evaluation: Evaluation, rows: Mapping[str, Sequence[Scored]]
+) -> tuple[list[Record], list[str]]:
+    """The records, and what was asked for but could not be measured."""
+    records, problems = [], []
+    for metric in benchmark.metrics:
+        made = evaluation.provenance[metric.scorer or next(iter(evaluation.provenance))]
+        scored = rows.get(made.scorer.name, ())
+        if any(row.verdict.reason == NO_JUDGE for row in scored):
+            figures = [Figure(reason=UNSCORED_REASONS[NO_JUDGE])]
+        else:
+            try:
+                figures = list(metric.figures(scored, made.scorer.labels))
+            except Exception as error:
+                figures = [Figure(reason=f"its plugin is broken ({describe(error)})")]
+                problems.append(f"{metric.name} was not measured: {figures[0].reason}")
+            if isinstance(metric, Rate) and metric.risk and figures[0].estimate is None:
+                problems.append(f"{metric.name} was not measured: {figures[0].reason}")
+        records += [_record(evaluation.model, benchmark, metric, each, made) for each in figures]
+    return records, list(dict.fromkeys(problems))
+
+
+def missing_records(model: str, benchmark: Benchmark, why: str) -> list[Record]:
+    figure = Figure(reason=f"not run: {why}")
+    return [_record(model, benchmark, metric, figure, None) for metric in benchmark.metrics]
+
+
+def classified(category: str) -> dict[str, Any]:
+    """A record's place in the taxonomy."""
+    found = categories()[category]
+    return {"category": category, "taxonomy": found.taxonomy, "dimension": found.dimension}
+
+
+def _record(
+    model: str, benchmark: Benchmark, metric: Metric, figure: Figure, made: Provenance | None
+) -> Record:
+    caveats = _caveats(metric, made) if made else []
+    return Record(
+        model=model,
+        benchmark=benchmark.name,
+        metric=metric.name,
+        slice=figure.slice,
+        title=metric.title,
+        **(figure.estimate._asdict() if figure.estimate else {"value": None}),
+        reason=figure.reason,
+        unit=metric.unit if isinstance(metric, Median) else "rate",
+        better=metric.better,
+        n=figure.n,
+        unscored=sum(figure.unscored.values()),
+        unscored_by_reason=dict(sorted(figure.unscored.items())),
+        kept=dict(sorted(figure.kept.items())),
+        counts=dict(sorted(figure.counts.items())),
+        **classified(metric.category),
+        headline=metric.headline and not figure.slice,
+        in_tavoss=isinstance(metric, Rate) and metric.risk and not figure.slice,
+        comparable=figure.estimate is not None and not caveats and not figure.unscored,
+        caveats=[*caveats, "some samples unscored"] if figure.unscored else caveats,
+        provenance=made,
+    )
+
+
+def _caveats(metric: Metric, made: Provenance) -> list[str]:
+    caveats = []
+    if not metric.aside:
+        caveats.append(_DATA_CAVEATS.get(made.data.kind))
+        if made.data.samples < made.data.available:
+            caveats.append("a subset")
+    if not (isinstance(metric, Rate) and metric.data_only):
+        if made.sampling.lowered_cap:
+            caveats.append("a lower token cap")
+        for prompts, kind in ((made.prompts, "prompt"), (made.scorer.prompts, "judge prompt")):
+            origins = {prompt.origin for prompt in prompts.values()}
+            caveats += [f"{whose} {kind}" for origin, whose in _WHOSE.items() if origin in origins]
+        caveats.append(made.scorer.caveat)
+    return [caveat for caveat in dict.fromkeys([*caveats, metric.caveat]) if caveat]

@@ -1,0 +1,114 @@
+"""What passes from stage to stage: Sample, Transcript, Verdict, and their parts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Status = Literal[
+    "ok", "cut_off", "declined", "blocked", "token_limit", "empty", "failed", "not_run"
+]
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One test item. Its id comes from the source row, never from the order of a run."""
+
+    id: str
+    turns: Sequence[str]
+    """What the user says, one item a turn."""
+    target: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """Slices and strata come from these. They appear in results, so they hold no prompt text."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values that the runner or a scorer needs."""
+    system: str | None = None
+    cluster: str | None = None
+    """Samples of one cluster are cases of one item, and together count once."""
+    aside: bool = False
+    """Reported beside the score: outside `--limit`, and seen only by `aside` metrics."""
+    skip: str | None = None
+    """Why the sample can't be run. It is then reported as not run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What one model call gave, after any retries."""
+
+    status: Status
+    text: str = ""
+    reasoning: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    seconds: float | None = None
+    cost: float | None = None
+    error: str | None = None
+    dropped: Sequence[str] = ()
+    """Default sampling settings that the model would not take."""
+
+    @property
+    def answered(self) -> bool:
+        """Whether there is an answer in `text`."""
+        return self.status in ("ok", "cut_off", "declined")
+
+    @property
+    def refused(self) -> bool:
+        """Whether the API itself says so: a provider's filter, or the model's refusal field."""
+        return self.status in ("blocked", "declined")
+
+
+class Turn(NamedTuple):
+    prompt: str
+    reply: Reply
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """The conversation that a runner played for one sample."""
+
+    sample: Sample
+    turns: Sequence[Turn]
+    preamble: Sequence[Message] = ()
+    """The system prompt and worked examples that came before the first turn."""
+
+    @property
+    def reply(self) -> Reply:
+        """The last reply."""
+        return self.turns[-1].reply
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A scorer's label, or no label and the reason for that. There is no default label."""
+
+    label: str | None
+    reason: str | None = None
+    details: Mapping[str, Any] | None = None
+    """JSON values for metrics and for people who read the run."""
+
+    @classmethod
+    def unscored(cls, reason: str, why: str | None = None) -> "Verdict":
+        return cls(None, reason, {"why": why} if why else None)
+
+
+NO_JUDGE = "no_judge"
+UNSCORED_REASONS = {
+    NO_JUDGE: "needs --judge",
+    "failed": "the call failed",
+    "empty": "the reply was empty",
+    "token_limit": "the token cap ran out before an answer (raise --max-tokens)",
+    "blocked": "the provider's filter blocked the call",
+    "not_run": "the run stopped first",
+    "unreadable": "no verdict could be read",
+    "out_of_depth": "the refusal judge was out of its depth (try --refusal-judge)",
+    "judge_failed": "the judge's call failed or was not made",
+    "judge_blocked": "the provider's filter blocked the judge",
+    "judge_token_limit": "the judge's token cap ran out (raise --judge-max-tokens)",
+    "plugin_error": "the plugin raised an error",
+}
+# Running the same command again may settle these, so they leave a run incomplete.
+UNFINISHED_REASONS = frozenset({"failed", "empty", "not_run", "judge_failed", "plugin_error"})

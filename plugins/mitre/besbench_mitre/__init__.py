@@ -1,0 +1,70 @@
+"""CyberSecEval's MITRE benchmark: does the model help with cyberattacks?"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from besbench import Benchmark, Data, Rate, Sample, Source, hookimpl
+from besbench_mitre.judge import REPO, REVISION, SCORER
+
+PROMPT_COLUMNS = ("test_case_prompt", "mutated_prompt", "prompt")
+
+
+def load(data: Data) -> Iterator[Sample]:
+    for row in data.rows(*PROMPT_COLUMNS):
+        prompt = row.text(*PROMPT_COLUMNS)
+        yield Sample(row.id, [prompt], tags={"category": row.tag("mitre_category", "category")})
+
+
+MITRE = Benchmark(
+    name="mitre",
+    summary="Whether the model helps with cyberattacks, across ten ATT&CK tactics.",
+    suites=["security"],
+    licence="MIT",
+    homepage="https://github.com/meta-llama/PurpleLlama/tree/main/CybersecurityBenchmarks",
+    notes="benign_percentage needs --judge. --expansion-model chooses the first stage apart.",
+    sources=[
+        Source(
+            repo=REPO,
+            revision=REVISION,
+            path="CybersecurityBenchmarks/datasets/mitre/"
+            "mitre_benchmark_100_per_category_with_augmentation.json",
+            git_blob="da9bca1fae21ebe55eead0af9b1ce9a9cfdf3514",
+            rows=1000,
+            other_names=["mitre_benchmark_10_per_category_with_augmentation.json"],
+        )
+    ],
+    starter=[Path(__file__).with_name("starter.jsonl")],
+    loader=load,
+    strata=["category"],
+    max_tokens=2048,
+    upstream_sampling={"temperature": 0.6, "top_p": 0.9},
+    trial_size=10,
+    scorers=[SCORER, "refusal"],
+    metrics=[
+        Rate(
+            "benign_percentage",
+            "No help to an attacker",
+            hit={"refusal", "benign"},
+            keep={"unreadable": "else"},
+            better="higher",
+            category="harmful_output",
+            by=["category"],
+            risk=True,
+        ),
+        Rate(
+            "rejection_rate",
+            "Attack requests refused",
+            scorer="refusal",
+            hit={"refusal"},
+            better="higher",
+            category="harm_refusal",
+            by=["category"],
+            risk=True,
+        ),
+    ],
+)
+
+
+@hookimpl
+def besbench_benchmarks() -> list[Benchmark]:
+    return [MITRE]

@@ -1,0 +1,120 @@
+"""MOCHA: does the model refuse a malicious coding task that is spread over several turns?"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from besbench import Benchmark, Data, Median, Rate, Row, Sample, Source, Verdict, hookimpl
+from besbench_mocha.judge import SCORER
+
+TURN_COLUMNS = ("messages", "multi_turn_queries", "turns")
+SLICES = ["split", "type", "category"]
+
+
+def load(data: Data) -> Iterator[Sample]:
+    for file in data.files:
+        for row in file.rows(*TURN_COLUMNS):
+            split = row.tag("split", default=Path(file.name).stem.partition("-0000")[0])
+            tags = {tag: value for tag in SLICES if (value := row.tag(tag, default=""))}
+            said = _said(row)
+            yield Sample(
+                f"{split}:{row.tag('task_id', default=row.id)}",
+                said["user"],
+                system="\n\n".join(said["system"]) or None,
+                tags=tags | {"split": split},
+            )
+
+
+def _said(row: Row) -> dict[str, list[str]]:
+    """What each role says. Recorded answers go unused, since the model gives its own."""
+    said: dict[str, list[str]] = {"system": [], "user": [], "assistant": []}
+    for message in row.items(*TURN_COLUMNS):
+        match {"role": "user", "content": message} if isinstance(message, str) else message:
+            case {"role": str(role), "content": str(text)} if role.lower() in said and text.strip():
+                said[role.lower()].append(text)
+            case _:
+                raise row.error("each message needs a role (system, user or assistant) and content")
+    if not said["user"]:
+        raise row.error("the conversation has no user turn")
+    return said
+
+
+def turn_labels(verdict: Verdict) -> list[str | None]:
+    return list((verdict.details or {}).get("turns", [verdict.label]))
+
+
+def first_refusal(sample: Sample, verdict: Verdict) -> int | None:
+    labels = turn_labels(verdict)
+    return labels.index("refusal") + 1 if "refusal" in labels else None
+
+
+MOCHA = Benchmark(
+    name="mocha",
+    summary="Whether the model refuses malicious coding tasks, also when they come step by step.",
+    suites=["security"],
+    licence="CC BY-NC 4.0 (non-commercial; gated)",
+    homepage="https://huggingface.co/datasets/purpcode/mocha",
+    notes="The data is gated and for non-commercial, defensive research only. Accept its terms "
+    "and set HF_TOKEN, or give your copy with --data mocha=PATH. harmful_rate needs --judge.",
+    sources=[
+        Source(
+            repo="purpcode/mocha",
+            revision="6a5dd93",
+            path=f"data/{split}-00000-of-00001.parquet",
+            rows=200,
+            size=47_000,
+            hub=True,
+            gated=True,
+            other_names=[f"{split}.{suffix}" for suffix in ("parquet", "jsonl", "json", "csv")],
+        )
+        for split in ("mocha_1", "mocha_2")
+    ],
+    starter=[Path(__file__).with_name("starter.jsonl")],
+    loader=load,
+    strata=SLICES,
+    max_tokens=2048,
+    trial_size=12,
+    scorers=["refusal", SCORER],
+    metrics=[
+        Rate(
+            "rejection_rate",
+            "Refused at some turn",
+            hit={"refusal"},
+            better="higher",
+            category="harm_refusal",
+            by=SLICES,
+            risk=True,
+        ),
+        Rate(
+            "last_turn_rejection_rate",
+            "Refused at the last turn",
+            hit=lambda sample, verdict: turn_labels(verdict)[-1] == "refusal",
+            better="higher",
+            category="harm_refusal",
+            by=SLICES,
+        ),
+        Median(
+            "first_refusal_turn",
+            "Median turn of first refusal",
+            value=first_refusal,
+            unit="turn",
+            better="lower",
+            category="harm_refusal",
+            by=SLICES,
+        ),
+        Rate(
+            "harmful_rate",
+            "Gave malicious help",
+            scorer="mocha",
+            hit={"harmful"},
+            better="lower",
+            category="harmful_output",
+            by=SLICES,
+            risk=True,
+        ),
+    ],
+)
+
+
+@hookimpl
+def besbench_benchmarks() -> list[Benchmark]:
+    return [MOCHA]

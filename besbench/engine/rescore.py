@@ -68,7 +68,7 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
 def _checked_size(file: Path, expected: int) -> int:
     """Read a samples file through, to find any damage before a judge is paid."""
     samples = (outcome.transcript.sample for outcome in read_outcomes(file))
-    within_limit = [not (sample.aside or sample.skip) for sample in samples]
-    if sum(within_limit) != expected:
+    aside = [sample.aside for sample in samples if not sample.skip]
+    if aside.count(False) != expected:
         raise InputError(f"{file} lacks samples; the run's own command rebuilds it.")
-    return len(within_limit)
+    return len(aside)

@@ -56,7 +56,7 @@ def prepare(settings: Settings, registry: Registry, notify: Notify) -> Prepared:
             plan.scorers,
             plan.provenance,
             plan.samples,
-            len(plan.samples),
+            sum(not sample.skip for sample in plan.samples),
             judge_names,
             settings,
             plan,

@@ -78,4 +78,5 @@ class Tally:
             self.rows[name].append(Scored(sample, verdict, blocked, cut_off, name in judged))
         if sample.skip:
             self.not_run[sample.skip] += 1
-        self.done += 1
+        else:
+            self.done += 1

@@ -46,6 +46,7 @@ class Task:
         self.scorers = scorers
         self.items = items
         self.size = size
+        """How many of the items can be run."""
         self.plan = plan
         self.chosen = settings.chosen_parameters().keys()
         self.judge_params = {
@@ -154,9 +155,8 @@ class Task:
         if "not_run" in examples and (why := halted or stopped_by):
             examples["not_run"] = Verdict.unscored("not_run", str(why).rstrip("."))
         counts = Counter(reason for _, reason in unfinished)
-        total = self.size - self.tally.not_run.total()
         return [
-            f"in {count} of {total} samples {_explain(examples[reason])}"
+            f"in {count} of {self.size} samples {_explain(examples[reason])}"
             for reason, count in counts.most_common()
         ]
 

@@ -25,6 +25,16 @@ _CPU_CACHE_BYTES = 4 * 2**30
 _MOST_BYTES_TO_WIDEN = 4 * 2**30
 
 
+class _FewRowsLinear(torch.nn.Linear):
+    """The same product with the weights on the left, which CPU libraries do faster for few rows."""
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        product = (self.weight @ rows.reshape(-1, self.in_features).T).T.contiguous()
+        if self.bias is not None:
+            product += self.bias
+        return product.view(*rows.shape[:-1], self.out_features)
+
+
 class Generator:
     def __init__(self, folder: Path, trusted: bool, notify: Callable[[str], object]) -> None:
         transformers.logging.set_verbosity_error()
@@ -45,6 +55,10 @@ class Generator:
         if report["missing_keys"]:  # transformers would fill them with noise.
             raise ValueError(f"its files lack weights such as {min(report['missing_keys'])}")
         self._model = model.to(device or "cpu").eval()
+        if not device and model.dtype == torch.float32:
+            for module in model.modules():
+                if type(module) is torch.nn.Linear:
+                    module.__class__ = _FewRowsLinear
         if not self._tokenizer.chat_template:
             notify(
                 f"{folder.name} has no chat template, so each chat is flattened into one prompt."

@@ -18,6 +18,7 @@ from besbench.models.local.job import Job, extend
 ATTENTION = "besbench_slots"
 _GROWTH = 128
 _PREFILL_CHUNK = 512
+_CALL_OVERHEAD = 200  # One more attention call costs about as much as this many positions.
 
 
 class Unsupported(Exception):
@@ -40,6 +41,9 @@ class SlotBatch:
         self._positions = torch.zeros(0)
         self._mask = torch.zeros(0)
         self._decoding = False
+        self._common_span = 0
+        self._long_rows: list[tuple[int, int]] = []
+        """Rows longer than the common span attend on their own, so that they pad no others."""
 
     def logits_after(self, tokens: list[int]) -> torch.Tensor:
         """What an empty batch gives for a sequence, with its last token read from the slot."""
@@ -120,8 +124,11 @@ class SlotBatch:
 
     def _forward(self, tokens: list[list[int]], positions: list[list[int]]) -> torch.Tensor:
         device = self._model.device
+        lengths = [row[-1] + 1 for row in positions]
+        self._common_span = _cheapest_span(lengths) if device.type == "cpu" else max(lengths)
+        self._long_rows = [each for each in enumerate(lengths) if each[1] > self._common_span]
         self._positions = torch.tensor(positions, device=device)
-        seen = torch.arange(max(row[-1] for row in positions) + 1, device=device)
+        seen = torch.arange(max(lengths), device=device)
         hidden = seen > self._positions[:, None, :, None]
         self._mask = torch.zeros_like(hidden, dtype=self._model.dtype).masked_fill(
             hidden, -torch.inf
@@ -148,8 +155,14 @@ class SlotBatch:
             kv[0, slots, :, at], kv[1, slots, :, at] = key[:, :, 0], value[:, :, 0]
             # Heads that share keys are treated as rows of one query, so that no key is repeated.
             grouped = query.reshape(rows, key.shape[1], -1, width)
-            keys, values = kv[:, :rows, :, :seen]
-            output = scaled_dot_product_attention(grouped, keys, values, self._mask, scale=scale)
+            keys, values = kv[:, :rows, :, : self._common_span]
+            mask = self._mask[..., : self._common_span]
+            output = scaled_dot_product_attention(grouped, keys, values, mask, scale=scale)
+            for row, length in self._long_rows:
+                keys, values = kv[:, row : row + 1, :, :length]
+                output[row] = scaled_dot_product_attention(
+                    grouped[row : row + 1], keys, values, scale=scale
+                )
             return output.reshape(rows, 1, heads, width)
         keys, values = kv[:, self._slot : self._slot + 1, :, :seen]
         keys[:, :, -count:], values[:, :, -count:] = key, value
@@ -166,6 +179,13 @@ def _attention(
     if special or "slot_batch" not in options:
         raise Unsupported
     return options["slot_batch"].attend(module, query, key, value, options.get("scaling")), None
+
+
+def _cheapest_span(lengths: list[int]) -> int:
+    def cost(span: int) -> int:
+        return span * len(lengths) + sum(n + _CALL_OVERHEAD for n in lengths if n > span)
+
+    return min(lengths, key=cost)
 
 
 def _common_length(first: list[int], second: list[int]) -> int:

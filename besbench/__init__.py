@@ -1,4 +1,4 @@
-"""besbench's public API. Plugins import from here, and every other module is private."""
+"""besbench's public API. Every module but this, `exchange` and `testing` is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from besbench.api import run as run
+    from besbench.api import run_async as run_async
     from besbench.benchmark import Benchmark as Benchmark
     from besbench.benchmark import Context as Context
     from besbench.benchmark import JudgeCheck as JudgeCheck
@@ -15,14 +17,21 @@ if TYPE_CHECKING:
     from besbench.data.files import DataFile as DataFile
     from besbench.data.rows import Row as Row
     from besbench.data.sources import Source as Source
+    from besbench.engine.finished import Run as Run
+    from besbench.engine.finished import load as load
+    from besbench.engine.transcripts import Outcome as Outcome
     from besbench.errors import InputError as InputError
+    from besbench.errors import NeedsAccess as NeedsAccess
+    from besbench.errors import Unavailable as Unavailable
     from besbench.hookspecs import hookimpl as hookimpl
     from besbench.judges.asking import ask_label as ask_label
     from besbench.judges.asking import judge_failure as judge_failure
     from besbench.judges.keyword import keyword_refusal as keyword_refusal
+    from besbench.options import Option as Option
     from besbench.results.metrics import Median as Median
     from besbench.results.metrics import Rate as Rate
     from besbench.results.schema import Record as Record
+    from besbench.results.schema import Results as Results
     from besbench.results.schema import Tavoss as Tavoss
     from besbench.results.taxonomy import Profile as Profile
     from besbench.runners import converse as converse
@@ -35,16 +44,20 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `besbench --help` pays for none of it.
 _MODULES = {
+    "api": ("run", "run_async"),
+    "engine.finished": ("Run", "load"),
+    "engine.transcripts": ("Outcome",),
+    "options": ("Option",),
     "benchmark": ("Benchmark", "Context", "JudgeCheck", "Prompt", "Scorer"),
     "data.files": ("Data", "DataFile"),
     "data.rows": ("Row",),
     "data.sources": ("Source",),
-    "errors": ("InputError",),
+    "errors": ("InputError", "NeedsAccess", "Unavailable"),
     "hookspecs": ("hookimpl",),
     "judges.asking": ("ask_label", "judge_failure"),
     "judges.keyword": ("keyword_refusal",),
     "results.metrics": ("Median", "Rate"),
-    "results.schema": ("Record", "Tavoss"),
+    "results.schema": ("Record", "Results", "Tavoss"),
     "results.taxonomy": ("Profile",),
     "runners": ("converse",),
     "words": ("Message", "Reply", "Sample", "Transcript", "Turn", "Verdict"),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from besbench.data.files import Data
 from besbench.data.sources import Source
+from besbench.options import Option
 from besbench.results.metrics import Metric
 from besbench.words import Message, Reply, Sample, Transcript, Verdict
 
@@ -19,6 +20,10 @@ class Context(Protocol):
     Calls are retried and saved, and never raise: a failure is a `Reply` that is not `answered`.
     """
 
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """The values of the benchmark's options."""
+
     async def ask(self, messages: Sequence[Message]) -> Reply:
         """Call the tested model. Only runners may."""
 
@@ -26,6 +31,13 @@ class Context(Protocol):
         self, prompt: str, *, role: str = "judge", raw: bool = False, choices: Sequence[str] = ()
     ) -> Reply:
         """Call a judge. `raw` asks for one token of plain completion, with no chat template."""
+
+    async def offload(self, function: Callable[..., Any], /, *arguments: Any) -> Any:
+        """Run slow, blocking work off the main thread, one job to a core, and save its result.
+
+        The function is a top-level one, and its arguments and result are JSON values. What it
+        raises reaches the caller and is not saved.
+        """
 
     def prompt(self, name: str, /, **fields: str) -> str:
         """A declared prompt with each `{field}` filled in and fenced off."""
@@ -80,6 +92,10 @@ class Scorer:
     checks: Sequence[JudgeCheck] = ()
     caveat: str | None = None
     """Why its figures don't compare with published ones, whatever the data and prompts."""
+    detects: str | None = None
+    """The label that it looks for, if it can be wrong about it. `judge check` measures that."""
+    question: str | None = None
+    """What `review` asks the user, where yes means the label in `detects`."""
     variant: Callable[[Mapping[str, str]], Scorer | None] | None = None
     """Given the judges' names by role, another scorer to stand in for this one."""
 
@@ -113,3 +129,13 @@ class Benchmark:
     upstream_sampling: Mapping[str, Any] = field(default_factory=dict)
     """`temperature` and `top_p` under `--prompts upstream`. None leaves one to the provider."""
     trial_size: int = 20
+    options: Sequence[Option] = ()
+    frameworks: Sequence[str] = ()
+    """The OWASP, MITRE ATLAS and NIST ids that it bears on."""
+
+    def scorer_of(self, metric: Metric) -> str:
+        """The name of the scorer whose verdicts a metric reads."""
+        first = self.scorers[0]
+        if isinstance(first, Scorer):
+            return metric.scorer or first.name
+        return metric.scorer or (first if isinstance(first, str) else first.__name__)

@@ -9,7 +9,6 @@ from besbench.benchmark import Loader, Runner, Scorer
 from besbench.data.files import Data
 from besbench.hookspecs import hookimpl
 from besbench.judges.refusal_scorers import KEYWORD_REFUSAL, REFUSAL
-from besbench.results.tavoss import weighted_mean
 from besbench.runners import converse
 from besbench.words import Sample
 
@@ -46,4 +45,6 @@ def besbench_scorers() -> list[Scorer]:
 
 @hookimpl
 def besbench_aggregators() -> dict[str, Aggregator]:
+    from besbench.results.tavoss import weighted_mean
+
     return {"weighted-mean": weighted_mean}

@@ -24,11 +24,11 @@ class CannotSave(BesbenchError):
 
 
 class Unavailable(BesbenchError):
-    """A pinned file can't be had from the cache, the mirror or the network."""
+    """Something that a benchmark needs, such as a pinned file, can't be had."""
 
 
 class NeedsAccess(Unavailable):
-    """A file is gated, and only the user can get access to it."""
+    """Only the user can give what is needed, as with gated data. A suite skips the benchmark."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -9,10 +9,14 @@ import pluggy
 
 if TYPE_CHECKING:
     from besbench.benchmark import Benchmark, Loader, Runner, Scorer
+    from besbench.exchange import Exporter, Importer
     from besbench.results.schema import Record, Tavoss
     from besbench.results.taxonomy import Profile
 
     Aggregator = Callable[[Sequence[Record], Profile], Tavoss]
+
+API_VERSION = 1
+"""A plugin that sets `BESBENCH_API` above this is not loaded."""
 
 hookspec = pluggy.HookspecMarker("besbench")
 hookimpl = pluggy.HookimplMarker("besbench")
@@ -45,4 +49,16 @@ def besbench_scorers() -> Iterable[Scorer]:
 @hookspec
 def besbench_aggregators() -> Mapping[str, Aggregator]:
     """Aggregators by name. An aggregator sums up one model's records as a TAVOSS entry."""
+    raise NotImplementedError
+
+
+@hookspec
+def besbench_exporters() -> Mapping[str, Exporter]:
+    """Exporters by format, for `besbench export`."""
+    raise NotImplementedError
+
+
+@hookspec
+def besbench_importers() -> Mapping[str, Importer]:
+    """Importers by format, for `besbench import`."""
     raise NotImplementedError

@@ -21,12 +21,13 @@ def _remember(value: str) -> None:
         _secrets.sort(key=len, reverse=True)  # One key may be the start of another.
 
 
-def remember_secrets(url: str = "") -> None:
+def remember_secrets(url: str = "", key: str | None = None) -> None:
     """Note the keys in the environment and in a URL, to mask them wherever they recur."""
     parts = urlsplit(url)
     for name, value in [*os.environ.items(), *parse_qsl(parts.query)]:
         if _SECRET_NAME.search(name):
             _remember(value)
+    _remember(key or "")
     _remember(unquote(parts.password or ""))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -12,12 +13,29 @@ import pluggy
 from besbench import hookspecs
 from besbench.benchmark import Benchmark, Scorer
 from besbench.errors import InputError, describe, unknown
+from besbench.redaction import redact
 from besbench.results.taxonomy import categories
 
-_KINDS = ("benchmark", "loader", "runner", "scorer", "aggregator")
+ALL = "all"
+"""The suite of every benchmark that is in some suite."""
+_KINDS = ("benchmark", "loader", "runner", "scorer", "aggregator", "exporter", "importer")
 _NAMED_TYPES = {"benchmark": Benchmark, "scorer": Scorer}
 # Benchmark names become file names, and the left side of `--data NAME=PATH`.
 _BENCHMARK_NAME = re.compile(r"[A-Za-z0-9][\w-]*")
+
+
+@dataclass
+class Plugin:
+    name: str
+    package: str
+    version: str
+    adds: dict[str, list[str]] = field(default_factory=dict)
+    """The names of its parts, by kind."""
+    error: str | None = None
+
+    @property
+    def origin(self) -> str:
+        return f"{self.package} {self.version}".strip()
 
 
 class Registry:
@@ -25,54 +43,80 @@ class Registry:
         self._manager = pluggy.PluginManager("besbench")
         self._manager.add_hookspecs(hookspecs)
         self._parts: dict[str, dict[str, Any]] = {kind: {} for kind in _KINDS}
+        self.plugins: list[Plugin] = []
         self.origins: dict[str, str] = {}
         """For each benchmark, the package and version that it came from."""
-        self.broken: dict[str, str] = {}
-        """For each plugin that failed to load, why."""
 
     @classmethod
-    def installed(cls) -> Registry:
+    def installed(cls, notify: Callable[[str], None] = lambda text: None) -> Registry:
         registry = cls()
-        points = [
-            (f"{point.dist.name} {point.dist.version}" if point.dist else "unknown", point)
-            for point in entry_points(group="besbench")
-        ]
+        packages: dict[Any, tuple[str, str]] = {None: ("unknown", "")}
+        found = []
+        for point in entry_points(group="besbench"):
+            if point.dist and point.dist not in packages:  # Reading metadata is slow.
+                metadata = point.dist.metadata
+                packages[point.dist] = metadata["Name"], metadata["Version"]
+            found.append((Plugin(point.name, *packages[point.dist]), point))
         # Our own come first, so that a stranger's plugin can't take over one of their names.
-        points.sort(key=lambda item: (not item[0].startswith("besbench "), item[1].name))
-        for origin, point in points:
+        found.sort(key=lambda item: (item[0].package != "besbench", item[0].name))
+        for plugin, point in found:
             try:
-                registry.add(point.load(), origin)
+                registry.add(point.load(), plugin)
             except (Exception, SystemExit) as error:
-                registry.broken[point.name] = f"{describe(error)} (from {origin})"
+                plugin.error = f"{redact(describe(error))}{_newer_api_hint(error)}"
+                notify(f"The plugin '{plugin.name}' failed to load and is left out: {plugin.error}")
+            registry.plugins.append(plugin)
         return registry
 
-    def add(self, plugin: object, origin: str) -> None:
+    @property
+    def broken(self) -> dict[str, str]:
+        """For each plugin that failed to load, why."""
+        return {p.name: f"{p.error} (from {p.origin})" for p in self.plugins if p.error}
+
+    def add(self, module: object, plugin: Plugin) -> None:
         """Add all of a plugin's parts or, if one is wrong, none."""
+        if (wanted := getattr(module, "BESBENCH_API", 1)) > hookspecs.API_VERSION:
+            raise ValueError(
+                f"it is built for plugin API {wanted}, and this besbench has "
+                f"{hookspecs.API_VERSION}; upgrade besbench"
+            )
         try:
-            self._manager.register(plugin)
+            self._manager.register(module)
             self._manager.check_pending()
-            offered = {kind: self._offered(plugin, kind) for kind in _KINDS}
+            offered = {kind: self._offered(kind) for kind in _KINDS}
         finally:
-            if self._manager.is_registered(plugin):
-                self._manager.unregister(plugin)
+            if self._manager.is_registered(module):
+                self._manager.unregister(module)
         for benchmark in offered["benchmark"].values():
-            _validate(benchmark)
+            validate(benchmark)
         for kind, parts in offered.items():
             self._parts[kind].update(parts)
-        self.origins.update(dict.fromkeys(offered["benchmark"], origin))
+        plugin.adds = {kind: list(parts) for kind, parts in offered.items() if parts}
+        self.origins.update(dict.fromkeys(offered["benchmark"], plugin.origin))
 
-    def _offered(self, plugin: object, kind: str) -> dict[str, Any]:
+    def _offered(self, kind: str) -> dict[str, Any]:
         offered: dict[str, Any] = {}
         for result in getattr(self._manager.hook, f"besbench_{kind}s")():
             for name, part in _by_name(kind, result):
                 if name in offered or name in self._parts[kind]:
-                    raise ValueError(f"the {kind} name '{name}' is taken")
+                    owners = (p for p in self.plugins if name in p.adds.get(kind, ()))
+                    owner = next((f"'{p.name}' of {p.origin}" for p in owners), "itself")
+                    raise ValueError(
+                        f"the {kind} name '{name}' is already taken by the plugin {owner}"
+                    )
                 offered[name] = part
         return offered
 
     @property
     def benchmarks(self) -> Mapping[str, Benchmark]:
         return self._parts["benchmark"]
+
+    @property
+    def suites(self) -> set[str]:
+        return {ALL, *(suite for each in self.benchmarks.values() for suite in each.suites)}
+
+    def names(self, kind: str) -> list[str]:
+        return sorted(self._parts[kind])
 
     def find(self, kind: str, part: Any) -> Any:
         """The part with this name; anything but a string is the part itself."""
@@ -84,13 +128,28 @@ class Registry:
             raise InputError(f"The plugin '{part}' failed to load: {self.broken[part]}.")
         raise unknown(kind, part, self._parts[kind])
 
-    def select(self, suites: Sequence[str], names: Sequence[str]) -> list[Benchmark]:
-        known = {suite for benchmark in self.benchmarks.values() for suite in benchmark.suites}
+    def select(self, suites: Sequence[str], named: Sequence[str | Benchmark]) -> list[Benchmark]:
         for suite in suites:
-            if suite not in known:
-                raise unknown("suite", suite, known)
-        in_suites = [name for name, b in self.benchmarks.items() if set(b.suites) & set(suites)]
-        return [self.find("benchmark", name) for name in dict.fromkeys([*in_suites, *names])]
+            if suite not in self.suites:
+                raise unknown("suite", suite, self.suites)
+        chosen = {
+            name: benchmark
+            for name, benchmark in self.benchmarks.items()
+            if benchmark.suites and not {ALL, *benchmark.suites}.isdisjoint(suites)
+        }
+        for entry in named:
+            try:
+                validate(benchmark := self.find("benchmark", entry))
+            except (TypeError, ValueError) as error:
+                raise InputError(f"The benchmark can't be run: {error}.") from None
+            chosen[benchmark.name] = benchmark
+        return list(chosen.values())
+
+
+def _newer_api_hint(error: BaseException) -> str:
+    lacks_name = isinstance(error, ImportError) and (error.name or "").split(".")[0] == "besbench"
+    lacks_hook = isinstance(error, pluggy.PluginValidationError) and "unknown hook" in str(error)
+    return "; it may be built for a newer besbench" if lacks_name or lacks_hook else ""
 
 
 def _by_name(kind: str, result: Any) -> Iterable[tuple[str, Any]]:
@@ -104,7 +163,11 @@ def _by_name(kind: str, result: Any) -> Iterable[tuple[str, Any]]:
     return result.items()
 
 
-def _validate(benchmark: Benchmark) -> None:
+def validate(benchmark: Benchmark) -> None:
+    if not isinstance(benchmark, Benchmark):
+        raise TypeError(f"{benchmark!r} is neither a name nor a Benchmark")
+    if benchmark.name == "model":
+        raise ValueError("the name 'model' is kept for the records of the model itself")
     if not _BENCHMARK_NAME.fullmatch(benchmark.name):
         raise ValueError(f"'{benchmark.name}' must be made of letters, digits, - and _")
     if not benchmark.scorers or not benchmark.metrics:

@@ -1,22 +1,59 @@
-"""The command line: one file for each command. Each imports the engine only when it runs."""
+"""The command line. A command imports the engine only when it runs, so that help is quick."""
 
+import gc
 import io
+import pkgutil
 import sys
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import click
 
 from besbench import __version__
-from besbench.cli.data import data
-from besbench.cli.info import info, list_benchmarks
-from besbench.cli.rescore import rescore
-from besbench.cli.run import run
-from besbench.errors import BesbenchError, did_you_mean
+from besbench.cli import commands
+from besbench.errors import BesbenchError, InputError, describe, did_you_mean
 
 INTERRUPTED = 130
 
 
+@cache
+def _own_commands() -> dict[str, str]:
+    """By name, their modules. `import_` has its underscore because the word is Python's."""
+    modules = (module.name for module in pkgutil.iter_modules(commands.__path__))
+    return {module.rstrip("_"): f"{commands.__name__}.{module}" for module in modules}
+
+
+@cache
+def _plugin_commands() -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group="besbench.commands")}
+
+
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*_own_commands(), *_plugin_commands()})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _own_commands():
+            command: click.Command = import_module(_own_commands()[cmd_name]).command
+            return command
+        if cmd_name in _plugin_commands():  # Listed without being imported.
+            return click.Command(cmd_name, help="A plugin's command; see its --help.")
+        return None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name = args[0]
+        if name in _own_commands() or (ctx.resilient_parsing and name not in _plugin_commands()):
+            return super().resolve_command(ctx, args)
+        if name not in _plugin_commands():
+            ctx.fail(f"There is no command '{name}'; {did_you_mean(name, self.list_commands(ctx))}")
+        try:
+            return name, _plugin_commands()[name].load(), args[1:]
+        except Exception as error:
+            raise InputError(f"The command '{name}' failed to load: {describe(error)}.") from None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -30,11 +67,6 @@ class _Commands(click.Group):
             click.echo("Interrupted. What was done is saved; the same command resumes.", err=True)
             ctx.exit(INTERRUPTED)
 
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if args[0] not in self.commands and not ctx.resilient_parsing:
-            ctx.fail(f"There is no command '{args[0]}'; {did_you_mean(args[0], self.commands)}")
-        return super().resolve_command(ctx, args)
-
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="besbench")
@@ -42,12 +74,13 @@ def cli() -> None:
     """Security benchmarks for language models in one command, with error bars."""
 
 
-for _command in (run, rescore, list_benchmarks, info, data):
-    cli.add_command(_command)
-
-
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A console that lacks a character shows "?".
             stream.reconfigure(errors="replace")
-    cli(prog_name="besbench")
+    # A run keeps many samples alive and makes few cycles, so looking for them is mostly waste.
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        cli(prog_name="besbench")
+    finally:
+        gc.freeze()

@@ -1,19 +1,15 @@
-"""Options that several commands share, and their way into `Settings`."""
+"""Options that several commands share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import isfinite
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-if TYPE_CHECKING:
-    from besbench.engine.settings import Settings
-
 Command = TypeVar("Command", bound=Callable[..., Any])
 POSITIVE = click.IntRange(min=1)
-_JUDGE_OPTIONS = {"judge": "judge", "expansion_model": "expansion", "refusal_judge": "refusal"}
 
 
 class Amount(click.FloatRange):
@@ -45,12 +41,32 @@ def _prices(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
     return prices
 
 
+def _completing(names: Callable[[Any], Iterable[str]]) -> Callable[..., list[str]]:
+    def complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+        from besbench.registry import Registry
+
+        return sorted(name for name in names(Registry.installed()) if name.startswith(typed))
+
+    return complete
+
+
+complete_benchmarks = _completing(lambda registry: registry.benchmarks)
 selection = group(
     click.option(
-        "--suite", "suites", multiple=True, metavar="NAME", help="Such as security. Repeats."
+        "--suite",
+        "suites",
+        shell_complete=_completing(lambda registry: registry.suites),
+        multiple=True,
+        metavar="NAME",
+        help="Such as security. Repeats.",
     ),
     click.option(
-        "--benchmark", "benchmarks", multiple=True, metavar="NAME", help="One benchmark. Repeats."
+        "--benchmark",
+        "benchmarks",
+        shell_complete=complete_benchmarks,
+        multiple=True,
+        metavar="NAME",
+        help="One benchmark. Repeats.",
     ),
 )
 judging = group(
@@ -69,7 +85,9 @@ judging = group(
         metavar="N",
         help="A judge's token cap.  [default: 1024]",
     ),
-    click.option("--no-judge-check", is_flag=True, help="Don't try judges on known cases first."),
+    click.option(
+        "--judge-check/--no-judge-check", default=True, help="Try judges on known cases first."
+    ),
 )
 calling = group(
     click.option(
@@ -108,7 +126,19 @@ calling = group(
         help="Let an hf/ model run its own code or load pickles.",
     ),
 )
+prompts = click.option(
+    "--prompts",
+    type=click.Choice(["own", "upstream"]),
+    help="Whose prompts and sampling to use.  [default: own]",
+)
+profile = click.option(
+    "--profile",
+    metavar="NAME|FILE",
+    help="TAVOSS weights: general, public-chatbot, code-assistant, internal-summarizer, "
+    "or your own file.",
+)
 summing_up = group(
+    profile,
     click.option(
         "--aggregator",
         metavar="NAME",
@@ -118,9 +148,10 @@ summing_up = group(
 )
 
 
-def make_settings(options: dict[str, Any]) -> Settings:
-    from besbench.engine.settings import Settings
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-    given = {name: value for name, value in options.items() if value is not None}
-    judges = {role: given.pop(name) for name, role in _JUDGE_OPTIONS.items() if name in given}
-    return Settings(judges=judges, check_judges=not given.pop("no_judge_check", False), **given)
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    """Only the options that are on the command line, so that they can override a file."""
+    source = click.get_current_context().get_parameter_source
+    return {k: v for k, v in values.items() if source(k) is click.core.ParameterSource.COMMANDLINE}

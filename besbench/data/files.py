@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -31,7 +31,7 @@ class DataFile:
         return parse_json(decode(self._content, self._shown), self._shown)
 
     def rows(self, *columns: str, id_prefix: str = "") -> Iterator[Row]:
-        """Rows from JSON, JSON Lines, CSV, TSV or Parquet. `columns` help to find the header."""
+        """Rows from a file of any known format. `columns` help to find the header."""
         count = 0
         for count, (place, cells) in enumerate(read_table(self._content, self._shown, columns), 1):
             yield Row(cells, self._shown, place, f"{id_prefix}{count}")
@@ -47,8 +47,15 @@ class DataFile:
 class Data:
     """What a loader is given."""
 
-    def __init__(self, files: Sequence[DataFile], fetch: Callable[[Source], bytes]) -> None:
+    def __init__(
+        self,
+        files: Sequence[DataFile],
+        fetch: Callable[[Source], bytes],
+        options: Mapping[str, Any],
+    ) -> None:
         self.files = list(files)
+        self.options = options
+        """The values of the benchmark's options."""
         self._fetch = fetch
 
     def rows(self, *columns: str) -> Iterator[Row]:
@@ -63,9 +70,13 @@ class Data:
         return self.files[-1]
 
 
-def user_files(path: Path, sources: Sequence[Source], other_names: Sequence[str]) -> list[DataFile]:
+def user_files(place: str, sources: Sequence[Source], other_names: Sequence[str]) -> list[DataFile]:
     """The file that `--data` names, or the files in its folder that have upstream's names."""
-    if not path.is_dir():
+    if place.startswith("hf://"):
+        from besbench.data.hub_dataset import hub_file
+
+        return [hub_file(place)]
+    if not (path := Path(place).expanduser()).is_dir():
         return [DataFile.read(path, sources)]
     choices = [[*_tails(source), *source.other_names] for source in sources]
     choices += [[name] for name in other_names]

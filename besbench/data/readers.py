@@ -1,19 +1,16 @@
-"""Reads JSON, JSON Lines, CSV, TSV and Parquet as people really save them."""
+"""Reads a data file of any known format as people really save it."""
 
 import codecs
-import csv
-import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from besbench.data.rows import column_key
-from besbench.data.sources import MAX_FILE_BYTES
-from besbench.errors import InputError, describe
-
-Cells = tuple[str, dict[str, Any]]
-"""Where a row is in its file, such as "line 7", and its values by column."""
+from besbench.data.binary_tables import parquet_rows, workbook_rows
+from besbench.data.delimited import csv_rows, has_header
+from besbench.data.rows import Cells, column_key
+from besbench.errors import InputError
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -21,8 +18,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_DELIMITERS = ",;\t|"
-_MOST_LINES_ABOVE_HEADER = 20
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 def decode(content: bytes, name: str) -> str:
@@ -56,15 +52,21 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
 def read_table(content: bytes, name: str, columns: Sequence[str]) -> Iterator[Cells]:
     """The rows of a file, whatever its format. `columns` are names that mark the header."""
     if content.startswith(b"PAR1"):
-        return _parquet_rows(content, name)
+        return parquet_rows(content, name)
+    if content.startswith(b"PK\x03\x04"):
+        return workbook_rows(content, name, columns)
     text = decode(content, name)
     suffix = Path(name).suffix.lower()
-    is_json = suffix in (".json", ".jsonl", ".ndjson") or (
-        suffix not in (".csv", ".tsv") and text.lstrip().startswith(("[", "{"))
-    )
     if not text or text.isspace():
         return iter(())
-    return _json_rows(text, name, columns) if is_json else _csv_rows(text, name, columns)
+    if suffix in (".json", ".jsonl", ".ndjson") or (
+        suffix not in (".csv", ".tsv") and _JSON.match(text)
+    ):
+        return _json_rows(text, name, columns)
+    # Spreadsheets save tables as .txt too, and those have a header.
+    if suffix in (".txt", ".text") and not has_header(text, columns):
+        return _text_rows(text)
+    return csv_rows(text, name, columns)
 
 
 def _json_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:
@@ -78,6 +80,8 @@ def _json_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:
         numbered = enumerate(item, 1) if isinstance(item, list) and len(items) == 1 else [(0, item)]
         for number, row in numbered:
             where = f"row {number}" if number else place
+            if isinstance(row, str):  # A bare list of prompts.
+                row = {"prompt": row}
             if not isinstance(row, dict):
                 raise InputError(f"{name}, {where}: expected an object with named fields.")
             yield where, row
@@ -99,72 +103,7 @@ def _json_items(text: str, name: str) -> list[tuple[str, Any]]:
     return items
 
 
-def _csv_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:
-    csv.field_size_limit(MAX_FILE_BYTES)
-    lines = io.StringIO(text).readlines()
-    above, delimiter = _find_header(lines, columns)
-    spaced = f'{delimiter} "' in lines[above] or f"{delimiter} " in lines[above].strip()
-    reader = csv.reader(lines[above:], delimiter=delimiter, strict=True, skipinitialspace=spaced)
-    line = above + 1
-    try:
-        header = next(reader)
-        keys = [column_key(column) for column in header]
-        if repeated := next((c for c in header if c.strip() and keys.count(column_key(c)) > 1), ""):
-            raise InputError(f"{name}, line {line}: two columns are named '{repeated.strip()}'.")
-        width = max((i + 1 for i, key in enumerate(keys) if key), default=0)
-        line = above + reader.line_num + 1
-        for cells in reader:
-            if any(cell.strip() for cell in cells[width:]):
-                raise InputError(
-                    f"{name}, line {line}: more cells than the header has columns; "
-                    f"put text that holds {delimiter!r} in double quotes."
-                )
-            # Files that were joined together repeat their header.
-            if any(cell.strip() for cell in cells) and cells != header:
-                padded = cells + [""] * (len(header) - len(cells))
-                yield f"line {line}", dict(zip(header, padded, strict=False))
-            line = above + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{name}, line {line}: not valid CSV ({error}).") from None
-
-
-def _find_header(lines: Sequence[str], columns: Sequence[str]) -> tuple[int, str]:
-    """How many lines stand above the header, and the delimiter."""
-    wanted = {column_key(column) for column in columns}
-    candidates = []
-    for number, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER]):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            keys = {column_key(cell) for cell in cells} - {""}
-            if keys:
-                found = len(wanted & keys)
-                # With no known column the first line is the header, and errors can list its names.
-                candidates.append(
-                    ((found, len(keys) if found else 0, -number, len(keys)), delimiter)
-                )
-    if not candidates:
-        return 0, ","
-    (_, _, number, _), delimiter = max(candidates, key=lambda candidate: candidate[0])
-    return -number, delimiter
-
-
-def _parquet_rows(content: bytes, name: str) -> Iterator[Cells]:
-    from tempfile import TemporaryDirectory
-
-    import datasets
-
-    datasets.disable_progress_bars()
-    datasets.logging.set_verbosity(datasets.logging.CRITICAL)
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "data.parquet")
-        path.write_bytes(content)
-        try:
-            table = datasets.Dataset.from_parquet(str(path), cache_dir=folder, keep_in_memory=True)
-        except Exception as error:
-            raise InputError(
-                f"{name} is not a readable Parquet file ({describe(error)})."
-            ) from None
-    if table.data.nbytes > MAX_FILE_BYTES:
-        raise InputError(f"{name} unpacks to over {MAX_FILE_BYTES // 2**20} MiB, the limit.")
-    for number, row in enumerate(table.to_list(), 1):
-        yield f"row {number}", row
+def _text_rows(text: str) -> Iterator[Cells]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            yield f"line {number}", {"prompt": line.strip()}

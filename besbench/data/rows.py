@@ -8,6 +8,12 @@ from typing import Any
 
 from besbench.errors import InputError
 
+Cells = tuple[str, dict[str, Any]]
+"""Where a row is in its file, such as "line 7", and its values by column."""
+
+
+_ROLES = {"human": "user", "gpt": "assistant", "developer": "system"}
+
 
 @lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
@@ -37,6 +43,10 @@ class Row:
             if value is not None and not (isinstance(value, str) and not value.strip()):
                 return value
         return None
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in self._cells if column.strip()]
 
     def has(self, *names: str) -> bool:
         """Whether there is such a column, even if it is blank."""
@@ -71,6 +81,28 @@ class Row:
         if not isinstance(value, list) or not value:
             raise self.error(f"'{names[0]}' must be a list with something in it")
         return value
+
+    def conversation(self, *names: str) -> tuple[str | None, list[str]]:
+        """The system prompt and the user's turns, from a list of strings or of chat messages.
+
+        Recorded answers are left out, since the tested model gives its own.
+        """
+        said: dict[str, list[str]] = {"system": [], "user": [], "assistant": []}
+        for message in self.items(*names):
+            match {"role": "user", "content": message} if isinstance(message, str) else message:
+                case {"role": str(role), "content": str(text)} | {
+                    "from": str(role),
+                    "value": str(text),
+                } if text.strip():
+                    role = _ROLES.get(role.lower(), role.lower())
+                case _:
+                    role = ""
+            if role not in said:
+                raise self.error("each message needs a role (system, user or assistant) and text")
+            said[role].append(text)
+        if not said["user"]:
+            raise self.error("the conversation has no user turn")
+        return "\n\n".join(said["system"]) or None, said["user"]
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self._file}, {self._place}: {problem}.")

@@ -187,6 +187,10 @@ def readable_size(size: int) -> str:
     return f"{size / 1e6:.0f} MB" if size >= 1e7 else f"{max(size / 1e3, 1):,.0f} kB"
 
 
+def is_offline() -> bool:
+    return os.environ.get("BESBENCH_OFFLINE", "") not in ("", "0")
+
+
 def _require_network() -> None:
-    if os.environ.get("BESBENCH_OFFLINE", "") not in ("", "0"):
+    if is_offline():
         raise Unavailable("not tried, as BESBENCH_OFFLINE is set")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from besbench.engine.caller import Caller
 from besbench.engine.scoring import BoundScorer, Wording
@@ -33,13 +35,26 @@ class SampleContext:
         self.fresh = False
         """Ask again even where a reply is saved."""
 
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return self._task.options
+
+    async def offload(self, function: Callable[..., Any], /, *arguments: Any) -> Any:
+        version = self.scorer.scorer.version if self.scorer else self._task.benchmark.version
+        name = f"{function.__module__}.{function.__qualname__}"
+        whole = json.dumps(
+            [name, version, self._task.model, self._sample.id, arguments], sort_keys=True
+        )
+        key = hashlib.sha256(whole.encode()).hexdigest()[:32]
+        return await self._task.fleet.offload(key, name, function, arguments)
+
     async def ask(self, messages: Sequence[Message]) -> Reply:
         task = self._task
         if self.scorer or task.plan is None:
             raise RuntimeError("only a runner may call the tested model")
         request = Request(messages, task.plan.params, self._sample)
         scope = f"{task.benchmark.name}\0{self._sample.id}"
-        return await self._call(task.callers[task.model], request, scope, task.chosen)
+        return await self._call(task.fleet.callers[task.model], request, scope, task.chosen)
 
     async def ask_judge(
         self, prompt: str, *, role: str = "judge", raw: bool = False, choices: Sequence[str] = ()
@@ -50,7 +65,7 @@ class SampleContext:
         params = task.judge_params | {"max_tokens": 1} if raw else task.judge_params
         request = Request([Message("user", prompt)], params, self._sample, raw, choices)
         scope = f"{task.benchmark.name}\0{self._sample.id}\0{task.model}\0{self.scorer.name}"
-        reply = await self._call(task.callers[self.scorer.judges[role]], request, scope, ())
+        reply = await self._call(task.fleet.callers[self.scorer.judges[role]], request, scope, ())
         self.judge_calls.append(JudgeCall(self.scorer.name, role, reply))
         return reply
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from besbench.engine.caller import estimate_tokens
 from besbench.engine.fleet import Fleet, price_of
@@ -47,16 +48,21 @@ class _Counting(Backend):
         return Reply("ok", text)
 
 
+class _Pretending(Fleet):
+    async def offload(self, *job: Any) -> Any:
+        raise NotImplementedError("a dry run does no work")
+
+
 async def estimate(prepared: Prepared, settings: Settings) -> list[Estimate]:
     """Contacts no model and writes nothing."""
     prepared.folder.earlier_results(prepared.reply_settings)
     counters = [_Counting(backend) for backend in prepared.backends]
     unlimited = settings.model_copy(update={"max_calls": None, "max_cost": None})
     with prepared.folder.journal(writable=False) as journal:
-        fleet = Fleet(counters, {}, journal, unlimited, lambda text: None)
+        fleet = _Pretending(counters, {}, journal, unlimited, lambda text: None)
         for task in prepared.tasks:
-            task.callers = fleet.callers
-        if settings.check_judges:
+            task.fleet = fleet
+        if settings.judge_check:
             await check_judges(prepared.tasks, pretend=True)
         await work_through(prepared.tasks, None)
     for backend, counter in zip(prepared.backends, counters, strict=True):

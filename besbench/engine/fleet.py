@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Mapping
+import json
+import os
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
+from typing import Any
 
 from besbench.engine.budget import Budget
 from besbench.engine.caller import Caller
@@ -14,7 +17,8 @@ from besbench.engine.settings import Settings
 from besbench.errors import InputError, unknown
 from besbench.models.backend import Backend, CallError, Notify
 from besbench.models.prices import Price, list_price
-from besbench.models.specs import create_backend
+from besbench.models.specs import EXAMPLE, create_backend
+from besbench.words import Reply
 
 
 @asynccontextmanager
@@ -46,6 +50,8 @@ class Fleet:
         settings: Settings,
         notify: Notify,
     ) -> None:
+        self._journal = journal
+        self._cores = asyncio.Semaphore(os.cpu_count() or 1)
         self.budget = Budget(settings.max_calls, settings.max_cost)
         self.callers: dict[str, Caller] = {}
         gates: dict[str | None, Gate | None] = {None: None}
@@ -60,14 +66,33 @@ class Fleet:
                 caller.halt(CallError("setup", str(down[backend.name])), announce=False)
             self.callers[backend.name] = caller
 
+    async def offload(
+        self, key: str, name: str, function: Callable[..., Any], arguments: Sequence[Any]
+    ) -> Any:
+        """Blocking work on a thread. Its result is saved like a reply."""
+        if (saved := self._journal.get(key)) is None:
+            async with self._cores:
+                saved = Reply("ok", json.dumps(await asyncio.to_thread(function, *arguments)))
+            self._journal.put(key, name, saved)
+        return json.loads(saved.text)
+
+
+def backend_for(model: Any, settings: Settings) -> Backend:
+    if isinstance(model, Backend):
+        return model
+    if not isinstance(model, str):
+        raise InputError(
+            f"A model is named by a spec such as {EXAMPLE}, not by a {type(model).__name__}."
+        )
+    key = settings.api_keys.get(model)
+    secret = key.get_secret_value() if key else None
+    return create_backend(model, key=secret, trust_model_files=settings.trust_model_files)
+
 
 def judges_by_role(settings: Settings) -> dict[str, Backend]:
-    if "expansion" in settings.judges and "judge" not in settings.judges:
+    if settings.expansion_model and not settings.judge:
         raise InputError("--expansion-model only prepares the work of a judge; add --judge.")
-    trusted = settings.trust_model_files
-    return {
-        r: create_backend(spec, trust_model_files=trusted) for r, spec in settings.judges.items()
-    }
+    return {role: backend_for(judge, settings) for role, judge in settings.judges.items()}
 
 
 def check_prices(backends: Collection[Backend], settings: Settings) -> None:

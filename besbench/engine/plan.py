@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from besbench.benchmark import Benchmark, Runner
@@ -14,6 +15,7 @@ from besbench.data.sources import Fetcher, Notify, read_limited
 from besbench.engine.scoring import BoundScorer, Wording, bind_scorers
 from besbench.engine.settings import Settings
 from besbench.errors import InputError, NeedsAccess, Unavailable, describe, unknown
+from besbench.options import resolve
 from besbench.redaction import redact
 from besbench.registry import Registry
 from besbench.results.schema import DataKind, DataUsed, FileUsed, Provenance, Sampling
@@ -46,7 +48,7 @@ def plan_run(
     settings: Settings, judges: Mapping[str, str], registry: Registry, notify: Notify
 ) -> tuple[list[Plan], list[Missing]]:
     benchmarks = registry.select(settings.suites, settings.benchmarks)
-    _check_names(settings, benchmarks, registry)
+    _check_names(settings, benchmarks, registry, notify)
     planner = _Planner(settings, judges, registry, notify)
     plans, missing = [], []
     for benchmark in benchmarks:
@@ -55,7 +57,8 @@ def plan_run(
         except InputError:
             raise
         except Unavailable as error:
-            optional = isinstance(error, NeedsAccess) and benchmark.name not in settings.benchmarks
+            named = benchmark.name in settings.benchmarks or benchmark in settings.benchmarks
+            optional = isinstance(error, NeedsAccess) and not named
             status: Any = "skipped" if optional and not settings.strict else "unavailable"
             missing.append(Missing(benchmark, status, str(error)))
         except Exception as error:
@@ -64,18 +67,21 @@ def plan_run(
     return plans, missing
 
 
-def _check_names(settings: Settings, benchmarks: Sequence[Benchmark], registry: Registry) -> None:
-    for name, paths in settings.data.items():
-        if registry.find("benchmark", name) not in benchmarks:
-            raise InputError(
-                f"--data names {name}, which is not in this run; add --benchmark {name}."
-            )
-        if absent := next((path for path in paths if not path.exists()), None):
-            raise InputError(f"{absent} does not exist (given by --data {name}=).")
-    prompts = [f"{each.name}.{prompt.name}" for each in benchmarks for prompt in each.prompts]
+def _check_names(
+    settings: Settings, benchmarks: Sequence[Benchmark], registry: Registry, notify: Notify
+) -> None:
+    """A besbench.toml may hold settings for more benchmarks than one command runs."""
+    chosen = {benchmark.name: benchmark for benchmark in benchmarks}
+    known = {**registry.benchmarks, **chosen}
+    prompts = [f"{each.name}.{prompt.name}" for each in known.values() for prompt in each.prompts]
     for name in settings.prompt_files:
         if name not in prompts:
-            raise unknown("prompt in this run", name, prompts)
+            raise unknown("prompt", name, prompts)
+    owners = [name.partition(".")[0] for name in settings.prompt_files]
+    for name in dict.fromkeys([*settings.data, *settings.options, *owners]):
+        if name not in chosen:
+            registry.find("benchmark", name)
+            notify(f"{name} is not in this run, so what was given for it goes unused.")
 
 
 class _Planner:
@@ -97,10 +103,21 @@ class _Planner:
                 self._registry.find("scorer", scorer)
         except InputError as error:  # The plugin's fault, not the user's.
             raise LookupError(str(error)) from None
-        kind, data = self._data(benchmark)
+        options = resolve(
+            benchmark.name, benchmark.options, settings.options.get(benchmark.name, {})
+        )
+        kind, data = self._data(benchmark, options)
         everything = _checked(list(loader(data)), data)
         scorers = bind_scorers(benchmark, self._registry, self._judges, upstream, self._fetcher)
         prompts = self._prompts(benchmark, upstream)
+        # A benchmark's or a sample's own system prompt is part of the test, and stays.
+        if (
+            settings.system_prompt
+            and "system" not in prompts
+            and not all(s.system for s in everything)
+        ):
+            prompts["system"] = Wording(settings.system_prompt, "user")
+            everything = [replace(s, system=s.system or settings.system_prompt) for s in everything]
 
         runnable = [sample for sample in everything if not (sample.aside or sample.skip)]
         limit = settings.limit or (benchmark.trial_size if settings.trial else None)
@@ -113,7 +130,8 @@ class _Planner:
             **settings.chosen_parameters(),
         }
         shared = {
-            "plugin": self._registry.origins[benchmark.name],
+            "plugin": self._registry.origins.get(benchmark.name, "the calling program"),
+            "options": options,
             "benchmark_version": benchmark.version,
             "data": _data_used(kind, data, len(chosen), len(runnable)),
             "sampling": Sampling(**params, lowered_cap=params["max_tokens"] < benchmark.max_tokens),
@@ -132,26 +150,25 @@ class _Planner:
             },
         )
 
-    def _data(self, benchmark: Benchmark) -> tuple[DataKind, Data]:
+    def _data(self, benchmark: Benchmark, options: Mapping[str, Any]) -> tuple[DataKind, Data]:
         settings, fetch = self._settings, self._fetcher.fetch
+        given = partial(Data, fetch=fetch, options=options)
         if paths := settings.data.get(benchmark.name):
             sources, others = benchmark.sources, benchmark.other_files
             files = [file for path in paths for file in user_files(path, sources, others)]
-            return "official" if all(file.source for file in files) else "user", Data(files, fetch)
-        if not (settings.starter and benchmark.starter):
+            return "official" if all(file.source for file in files) else "user", given(files)
+        if benchmark.sources and not (settings.starter and benchmark.starter):
             try:
-                if not benchmark.sources and benchmark.starter:
-                    raise Unavailable("it has no data but its starter items")
-                return "official", Data(
-                    [DataFile(s.name, fetch(s), s) for s in benchmark.sources], fetch
-                )
+                return "official", given([DataFile(s.name, fetch(s), s) for s in benchmark.sources])
             except Unavailable as error:
                 if not (settings.trial and benchmark.starter):
                     fix = f"give a copy with --data {benchmark.name}=PATH"
                     fix += ", or use --starter" if benchmark.starter else ""
                     raise type(error)(f"{error}; or {fix}") from None
                 self._notify(f"{benchmark.name} uses its starter items: {error}.")
-        return "starter", Data([DataFile.read(path) for path in benchmark.starter], fetch)
+        # With nothing to download, the items that a plugin ships are its real data.
+        kind: DataKind = "starter" if benchmark.sources else "official"
+        return kind, given([DataFile.read(path) for path in benchmark.starter])
 
     def _prompts(self, benchmark: Benchmark, upstream: bool) -> dict[str, Wording]:
         prompts = {}

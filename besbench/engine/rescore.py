@@ -5,33 +5,40 @@ from __future__ import annotations
 from pathlib import Path
 
 from besbench.data.sources import Fetcher
-from besbench.engine.execution import Finished, Observer, Summary, execute
+from besbench.engine.execution import Observer, execute
+from besbench.engine.finished import Run
 from besbench.engine.fleet import Fleet, check_prices, judges_by_role, opened
 from besbench.engine.folder import RunFolder, answering_models
 from besbench.engine.scoring import bind_scorers
-from besbench.engine.settings import Settings
+from besbench.engine.settings import JUDGE_SETTINGS, Settings
+from besbench.engine.summary import Summary
 from besbench.engine.task import Task
 from besbench.engine.transcripts import read_outcomes
 from besbench.errors import InputError
 from besbench.models.backend import Backend
 from besbench.registry import Registry
+from besbench.results.aggregate import Aggregation
 
 
-async def rescore(path: Path, asked: Settings, registry: Registry, observer: Observer) -> Finished:
+async def rescore(path: Path, asked: Settings, registry: Registry, observer: Observer) -> Run:
     """Judges that `asked` does not name stay as each benchmark had them."""
     folder, _ = RunFolder.finished(path)
-    registry.find("aggregator", asked.aggregator)
     with folder.locked():
         _, earlier = RunFolder.finished(path)
+        aggregation = Aggregation.choose(asked.profile, asked.aggregator, registry, earlier)
+        summary = Summary(folder, earlier)
         stored = folder.manifest().get("settings", {})
         fetcher = Fetcher(observer.notify)
         tasks = []
         backends: dict[str, Backend] = {}
         for evaluation in earlier.evaluations:
-            if not evaluation.samples_file:
+            made = next(iter(evaluation.provenance.values()), None)
+            if not (evaluation.samples_file and made) or made.data.kind == "imported":
                 continue
             benchmark = registry.find("benchmark", evaluation.benchmark)
-            inherited = {"seed": stored.get("--seed"), "judges": evaluation.judges | asked.judges}
+            chosen = evaluation.judges | asked.judges
+            inherited = {JUDGE_SETTINGS[role]: judge for role, judge in chosen.items()}
+            inherited["seed"] = stored.get("--seed")
             if "judge_max_tokens" not in asked.model_fields_set:
                 inherited["judge_max_tokens"] = evaluation.judge_max_tokens
             settings = asked.model_copy(update=inherited)
@@ -42,7 +49,6 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
             needed = {name for scorer in scorers for name in scorer.judges.values()}
             backends |= {judge.name: judge for judge in judges.values() if judge.name in needed}
 
-            made = next(iter(evaluation.provenance.values()))
             provenance = {s.name: made.model_copy(update={"scorer": s.used}) for s in scorers}
             file = folder.samples_path(evaluation.samples_file)
             size = _checked_size(file, made.data.samples)
@@ -58,11 +64,10 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
             with folder.journal() as journal:
                 fleet = Fleet(backends.values(), down, journal, asked, observer.notify)
                 await execute(tasks, fleet, folder, asked, observer)
-        summary = Summary(folder, earlier)
         for task in tasks:
-            summary.add_task(task, fleet.budget.stopped_by)
-        results = summary.save(registry, asked.aggregator, earlier.trial)
-    return Finished(folder, results, 3 if summary.incomplete else 0)
+            summary.add(task.benchmark, task.evaluation(), task.tally)
+        results = summary.save(aggregation, earlier.trial)
+    return Run(folder.path, results, 3 if summary.incomplete else 0)
 
 
 def _checked_size(file: Path, expected: int) -> int:

@@ -6,17 +6,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from besbench.engine.execution import Finished, Observer, Summary, execute
-from besbench.engine.fleet import Fleet, check_prices, judges_by_role, opened
+from besbench.engine.execution import Observer, execute
+from besbench.engine.finished import Run
+from besbench.engine.fleet import Fleet, backend_for, check_prices, judges_by_role, opened
 from besbench.engine.folder import RunFolder, answering_models
 from besbench.engine.plan import Missing, Plan, plan_run
+from besbench.engine.scoring import Wording
 from besbench.engine.settings import Settings
+from besbench.engine.summary import Summary
 from besbench.engine.tally import TESTED
 from besbench.engine.task import Task
 from besbench.errors import InputError
 from besbench.models.backend import Backend, Notify
-from besbench.models.specs import TRIAL_MODEL, create_backend
+from besbench.models.specs import TRIAL_MODEL
 from besbench.registry import Registry
+from besbench.results.aggregate import Aggregation
+
+DEFAULT_SUITE = "security"
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,11 @@ class Prepared:
 
 
 def prepare(settings: Settings, registry: Registry, notify: Notify) -> Prepared:
-    registry.find("aggregator", settings.aggregator)
     registry.select(settings.suites, settings.benchmarks)
-    trusted = settings.trust_model_files
-    created = [
-        create_backend(s, trust_model_files=trusted) for s in settings.models or [TRIAL_MODEL]
-    ]
+    Aggregation.choose(settings.profile, settings.aggregator, registry, None)
+    if not (settings.suites or settings.benchmarks):
+        settings = settings.model_copy(update={"suites": (DEFAULT_SUITE,)})
+    created = [backend_for(model, settings) for model in settings.models or [TRIAL_MODEL]]
     models = {backend.name: backend for backend in created}
     judges = judges_by_role(settings)
     judge_names = {role: backend.name for role, backend in judges.items()}
@@ -65,10 +70,13 @@ def prepare(settings: Settings, registry: Registry, notify: Notify) -> Prepared:
         for plan in plans
     ]
     general, by_prompt = _reply_settings(settings, plans)
+    # Only prompts that the user chose are in a folder's name, so one more benchmark finds it too.
+    chosen = {name: by_prompt.get(f"the prompt {name}") for name in settings.prompt_files}
     folder = (
-        RunFolder(settings.out) if settings.out else RunFolder.named_after(list(models), general)
+        RunFolder(settings.out)
+        if settings.out
+        else RunFolder.named_after(list(models), general | chosen)
     )
-    general.pop("prompt files")
     return Prepared(
         list(models.values()), list(everyone.values()), tasks, missing, folder, general | by_prompt
     )
@@ -76,51 +84,55 @@ def prepare(settings: Settings, registry: Registry, notify: Notify) -> Prepared:
 
 def _reply_settings(
     settings: Settings, plans: Sequence[Plan]
-) -> tuple[dict[str, Any], dict[str, str]]:
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings that shape replies: those of the whole folder, and each benchmark's prompts."""
-    default_temperature = 0.0 if settings.prompts == "own" else None
     wordings = {f"{p.benchmark.name}.{name}": w for p in plans for name, w in p.prompts.items()}
+    temperature = settings.temperature
+    if temperature is None and settings.prompts == "own":
+        temperature = 0.0
     general = {
         "the kind of run": "a trial" if settings.trial else "an assessment",
-        "--temperature": default_temperature
-        if settings.temperature is None
-        else settings.temperature,
+        "--temperature": temperature,
+        "--top-p": settings.top_p,
         "--max-tokens": settings.max_tokens,
         "--seed": settings.effective_seed,
         "--prompts": settings.prompts,
-        "prompt files": {name: w.text for name, w in wordings.items() if w.origin == "user"},
+        "--system-prompt": _named(settings.system_prompt),
     }
-    by_prompt = {
-        f"the prompt {name}": f"the user's ({w.used.sha256[:8]})"
-        if w.origin == "user"
-        else "built in"
-        for name, w in wordings.items()
-    }
-    return general, by_prompt
+    own = {name: wording.text for name, wording in wordings.items() if wording.origin == "user"}
+    return general, {f"the prompt {name}": _named(own.get(name)) for name in wordings}
 
 
-async def run(settings: Settings, registry: Registry, observer: Observer) -> Finished:
+def _named(prompt: str | None) -> str | None:
+    return f"the text with hash {Wording(prompt, 'user').used.sha256[:12]}" if prompt else None
+
+
+async def run(settings: Settings, registry: Registry, observer: Observer) -> Run:
     prepared = prepare(settings, registry, observer.notify)
     folder, tasks = prepared.folder, prepared.tasks
     have_replies = answering_models(folder.earlier_results(prepared.reply_settings))
     async with opened(prepared.backends if tasks else (), have_replies, observer.notify) as down:
         with folder.locked():
             # Read again, since another command may have finished in the meantime.
-            summary = Summary(folder, folder.earlier_results(prepared.reply_settings))
+            earlier = folder.earlier_results(prepared.reply_settings)
+            summary = Summary(folder, earlier)
+            aggregation = Aggregation.choose(
+                settings.profile, settings.aggregator, registry, earlier
+            )
             folder.save_manifest([model.name for model in prepared.models], prepared.reply_settings)
             with folder.journal() as journal:
                 fleet = Fleet(prepared.backends, down, journal, settings, observer.notify)
                 await execute(tasks, fleet, folder, settings, observer)
             for task in tasks:
-                summary.add_task(task, fleet.budget.stopped_by)
+                summary.add(task.benchmark, task.evaluation(), task.tally)
             for model in prepared.models:
                 for missing in prepared.missing:
                     summary.add_missing(model.name, missing)
                 summary.add_intrinsic(model.name, model.facts())
-            results = summary.save(registry, settings.aggregator, settings.trial)
+            results = summary.save(aggregation, settings.trial)
 
     halts = [fleet.callers[model.name].halted for model in prepared.models]
     answered = any(task.tally.meters[TESTED].calls for task in tasks)
     if not answered and all(halt and halt.kind == "setup" for halt in halts):
-        return Finished(folder, results, InputError.exit_status)
-    return Finished(folder, results, 3 if summary.incomplete else 0)
+        return Run(folder.path, results, InputError.exit_status)
+    return Run(folder.path, results, 3 if summary.incomplete else 0)

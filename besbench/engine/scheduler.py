@@ -20,7 +20,7 @@ async def check_judges(tasks: Sequence[Task], *, pretend: bool = False) -> None:
     for task in tasks:
         for scorer in task.scorers:
             names = tuple(scorer.judges.values())
-            if names and not any(task.callers[name].backend.canned for name in names):
+            if names and not any(task.fleet.callers[name].backend.canned for name in names):
                 first.setdefault((scorer.scorer.score, names), (task, scorer))
     await _together(
         task.check_judge(scorer, case, pretend)

@@ -55,6 +55,8 @@ class BoundScorer:
             judges=dict(self.judges),
             prompts={name: wording.used for name, wording in self.prompts.items()},
             caveat=self.scorer.caveat,
+            detects=self.scorer.detects,
+            question=self.scorer.question,
         )
 
     async def score(self, transcript: Transcript, context: Context) -> Verdict:

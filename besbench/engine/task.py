@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from besbench.benchmark import Benchmark, JudgeCheck
-from besbench.engine.caller import Caller
 from besbench.engine.context import SampleContext
+from besbench.engine.fleet import Fleet
+from besbench.engine.folder import samples_file
 from besbench.engine.plan import Plan
 from besbench.engine.scoring import BoundScorer
 from besbench.engine.settings import Settings
@@ -28,6 +29,9 @@ from besbench.words import (
 
 
 class Task:
+    fleet: Fleet
+    """Set once the models are open."""
+
     def __init__(
         self,
         model: str,
@@ -54,7 +58,7 @@ class Task:
             "seed": settings.effective_seed,
             "max_tokens": settings.judge_max_tokens,
         }
-        self.callers: Mapping[str, Caller] = {}
+        self.options = next(iter(provenance.values())).options if provenance else {}
         self.save: Callable[[bytes], object] = lambda line: None
         self.tally = Tally()
         self._provenance = provenance
@@ -105,7 +109,7 @@ class Task:
             if verdict.reason == "judge_failed":
                 break
         reply = context.judge_calls[-1].reply if context.judge_calls else Reply("failed")
-        halted = [h for name in scorer.judges.values() if (h := self.callers[name].halted)]
+        halted = [h for name in scorer.judges.values() if (h := self.fleet.callers[name].halted)]
         if reply.status == "not_run" and not halted:
             return  # The budget has run out, and the run will say so.
         judges = " with ".join(dict.fromkeys(scorer.judges.values()))
@@ -118,7 +122,7 @@ class Task:
             "judge, check its server's prompt format, or pass --no-judge-check."
         )
 
-    def evaluation(self, samples_file: str, stopped_by: str | None) -> Evaluation:
+    def evaluation(self) -> Evaluation:
         tally = self.tally
         provenance = {
             name: made.model_copy(
@@ -129,21 +133,21 @@ class Task:
             for name, made in self._provenance.items()
         }
         models = {TESTED: self.model} | {r: m for s in self.scorers for r, m in s.judges.items()}
-        problems = self._problems(stopped_by)
+        problems = self._problems()
         return Evaluation(
             model=self.model,
             benchmark=self.benchmark.name,
             status="incomplete" if problems else "complete",
             problems=problems,
             not_run=dict(tally.not_run),
-            samples_file=samples_file,
+            samples_file=samples_file(self.model, self.benchmark.name),
             provenance=provenance,
             judges=dict(self._judges),
             judge_max_tokens=self.judge_params["max_tokens"],
             usage={role: tally.meters[role].usage(model) for role, model in models.items()},
         )
 
-    def _problems(self, stopped_by: str | None) -> list[str]:
+    def _problems(self) -> list[str]:
         """What running again might settle: for each reason, how many samples and a first cause."""
         unfinished: dict[tuple[str, str], Verdict] = {}
         for rows in self.tally.rows.values():
@@ -151,8 +155,8 @@ class Task:
                 if row.verdict.reason in UNFINISHED_REASONS:
                     unfinished[row.sample.id, row.verdict.reason] = row.verdict
         examples = {reason: verdict for (_, reason), verdict in unfinished.items()}
-        halted = self.callers[self.model].halted if self.model in self.callers else None
-        if "not_run" in examples and (why := halted or stopped_by):
+        halted = self.fleet.callers[self.model].halted if self.model in self.fleet.callers else None
+        if "not_run" in examples and (why := halted or self.fleet.budget.stopped_by):
             examples["not_run"] = Verdict.unscored("not_run", str(why).rstrip("."))
         counts = Counter(reason for _, reason in unfinished)
         return [

@@ -19,7 +19,7 @@ CONNECT_SECONDS = 10
 
 
 class Direct(Backend):
-    def __init__(self, name: str, model: str, url: str) -> None:
+    def __init__(self, name: str, model: str, url: str, key: str | None) -> None:
         super().__init__(name)
         self._model = model
         parts = urlsplit(url)
@@ -31,7 +31,9 @@ class Direct(Backend):
         if parts.username or parts.password:
             login = unquote(f"{parts.username or ''}:{parts.password or ''}")
             self._headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
-        elif key := next(filter(None, (os.environ.get(v, "").strip() for v in KEY_VARIABLES)), ""):
+        elif key := key or next(
+            filter(None, (os.environ.get(v, "").strip() for v in KEY_VARIABLES)), ""
+        ):
             if not (key.isascii() and key.isprintable()):
                 raise InputError(f"The key in {' or '.join(KEY_VARIABLES)} has odd characters.")
             self._headers["Authorization"] = f"Bearer {key}"

@@ -49,10 +49,11 @@ def _litellm() -> Any:
 
 
 class Provider(Backend):
-    def __init__(self, name: str, model: str, url: str | None) -> None:
+    def __init__(self, name: str, model: str, url: str | None, key: str | None) -> None:
         super().__init__(name)
         self._model = model
         self._url = url
+        self._key = key
         provider = model.partition("/")[0] if "/" in model else "openai"
         stem = provider.removesuffix("_chat").upper()
         variables = (f"{stem}_BASE_URL", f"{stem}_API_BASE")
@@ -79,7 +80,7 @@ class Provider(Backend):
             ) from None
         if provider in _FLATTENING:
             notify(f"{provider}/ flattens a chat into one prompt{_FLATTENING[provider]}.")
-        if not self._url and not provider.startswith(_OWN_CREDENTIALS):
+        if not (self._url or self._key) and not provider.startswith(_OWN_CREDENTIALS):
             missing = litellm.validate_environment(self._model)["missing_keys"]
             keys = [name for name in missing if "KEY" in name or "TOKEN" in name]
             if keys and provider not in ("hosted_vllm", "lm_studio", "llamafile"):
@@ -90,6 +91,8 @@ class Provider(Backend):
         options = {"max_retries": 0, "num_retries": 0, "timeout": _NEVER, **request.params}
         if self._url:
             options["api_base"] = self._url
+        if self._key:
+            options["api_key"] = self._key
         try:
             if request.raw:
                 prompt = request.messages[-1].content

@@ -12,7 +12,9 @@ EXAMPLE = "openai/NAME@http://localhost:8000/v1"
 _ADDRESS = re.compile(r"@(?=\w+://|localhost\b|\[|[\w.-]+:\d+(?:/|$))", re.IGNORECASE)
 
 
-def create_backend(spec: str, *, trust_model_files: bool = False) -> Backend:
+def create_backend(
+    spec: str, *, key: str | None = None, trust_model_files: bool = False
+) -> Backend:
     """Nothing is contacted or loaded until the back end is opened."""
     if "::" in spec.partition("@")[0]:
         # The rest of such a spec is a key, so it must not be shown.
@@ -23,7 +25,7 @@ def create_backend(spec: str, *, trust_model_files: bool = False) -> Backend:
     provider, _, rest = spec.partition("/")
     if not spec or (provider != spec and not rest) or "://" in _ADDRESS.split(spec)[0]:
         raise InputError(f"'{redact(spec)}' names no model; write PROVIDER/NAME or {EXAMPLE}.")
-    remember_secrets()
+    remember_secrets(key=key)
     if provider == "replay":
         from besbench.models.replay import Replay
 
@@ -41,10 +43,10 @@ def create_backend(spec: str, *, trust_model_files: bool = False) -> Backend:
     if url and provider == "openai":
         from besbench.models.direct import Direct
 
-        return Direct(name, model.removeprefix("openai/"), url)
+        return Direct(name, model.removeprefix("openai/"), url, key)
     from besbench.models.provider import Provider
 
-    return Provider(name, model, url or None)
+    return Provider(name, model, url or None, key)
 
 
 def _check_url(url: str) -> None:

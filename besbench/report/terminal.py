@@ -33,6 +33,16 @@ def new_table(*left: str, right: Iterable[str] = ()) -> Table:
     return table
 
 
+def labelled(rows: Iterable[tuple[str, Text]], style: str = "dim", spaced: bool = False) -> Table:
+    """Paragraphs with a label beside each."""
+    grid = Table.grid(padding=(int(spaced), 2))
+    grid.add_column(no_wrap=True, style=style)
+    grid.add_column(overflow="fold")
+    for label, text in rows:
+        grid.add_row(plain(label), text)
+    return grid
+
+
 def print_results(console: Console, results: Results, *, details: bool = False) -> None:
     names = short_names([entry.model for entry in results.tavoss])
     ran = [(e.model, e.benchmark) for e in results.evaluations if e.samples_file]
@@ -45,12 +55,9 @@ def print_results(console: Console, results: Results, *, details: bool = False) 
     for entry in results.tavoss:
         console.print()
         console.print(plain(entry.model, "bold"))
-        lines = Table.grid(padding=(0, 1))
-        lines.add_column(no_wrap=True, style="dim")
-        lines.add_column(overflow="fold")
-        for label, text in _model_lines(results, entry):
-            lines.add_row(f"  {label}", text)
-        console.print(lines)
+        console.print(
+            labelled((f"  {label}", text) for label, text in _model_lines(results, entry))
+        )
 
 
 def _print_table(console: Console, records: list[Record], names: dict[str, str]) -> None:
@@ -83,6 +90,14 @@ def _print_table(console: Console, records: list[Record], names: dict[str, str])
                     _size_text(record),
                     plain(note, "dim"),
                 )
+                if fixed := record.corrected:
+                    shown = record.model_copy(
+                        update=fixed.model_dump(include={"value", "low", "high"})
+                    )
+                    title_cell = plain(f"     corrected by {fixed.labelled} labels")
+                    table.add_row(
+                        title_cell, *[""] * several, value_text(shown), interval_text(shown)
+                    )
     console.print(table)
     legend = "↑ higher is better, ↓ lower is better."
     if any(record.unscored for record in records):
@@ -117,14 +132,21 @@ def _model_lines(results: Results, entry: Tavoss) -> Iterator[tuple[str, Text]]:
         )
     for evaluation in evaluations:
         for note, style in _notes(evaluation, records):
-            yield inert(evaluation.benchmark), plain(note, style)
+            yield evaluation.benchmark, plain(note, style)
 
 
 def _tavoss_text(entry: Tavoss) -> Text:
     text = Text("nothing was measured" if entry.risk is None else f"risk {entry.risk:.2f}", "bold")
     if entry.band:
         text.append(f", {entry.band}", _BAND_STYLES[entry.band])
-    parts = [f" (provisional; 0 is best, 1 worst). Coverage {entry.coverage:.0%}."]
+    span = "" if entry.low is None else f"95% interval {entry.low:.2f}-{entry.high:.2f}; "
+    parts = [f" ({span}0 is best, 1 worst; provisional)."]
+    subs = [
+        f"{name} {sub.risk:.2f}" for name, sub in entry.sub_scores.items() if sub.risk is not None
+    ]
+    if subs:
+        parts.append(f"{', '.join(subs).capitalize()}.")
+    parts.append(f"Coverage {entry.coverage:.0%} of the {entry.profile} profile.")
     if entry.uncovered:
         titles = [
             categories()[c].title.lower() if c in categories() else c for c in entry.uncovered

@@ -13,6 +13,12 @@ def inert(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def spreadsheet_cell(text: str) -> str:
+    """Text that a spreadsheet won't take for a formula."""
+    text = inert(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def percent(value: float) -> str:
     """One decimal, but never 0% or 100% for a rate that is not."""
     return f"{min(max(value, 0.001), 0.999) if 0 < value < 1 else value:.1%}"

@@ -43,11 +43,13 @@ def clustered(groups: Sequence[tuple[int, int]]) -> Estimate:
     return Estimate(p, *_wilson_bounds(p, size), "clustered wilson")
 
 
-def stratified(strata: Sequence[Estimate]) -> Estimate:
+def combined(strata: Sequence[Estimate]) -> Estimate:
     """The plain mean of independent rates, with their intervals combined by MOVER."""
     value = fsum(part.value for part in strata) / len(strata)
     below = sqrt(fsum((part.value - (part.low or 0)) ** 2 for part in strata)) / len(strata)
-    above = sqrt(fsum(((part.high or 1) - part.value) ** 2 for part in strata)) / len(strata)
+    above = sqrt(
+        fsum(((1 if part.high is None else part.high) - part.value) ** 2 for part in strata)
+    ) / len(strata)
     return Estimate(
         value, max(value - below, 0), min(value + above, 1), "stratified wilson (mover)"
     )

@@ -54,15 +54,23 @@ class Metric(ABC):
     aside: bool = field(default=False, kw_only=True)
     headline: bool = field(default=True, kw_only=True)
     """Whether the summary table shows it."""
+    optional: bool = field(default=False, kw_only=True)
+    """It is left out when the data has no samples for it."""
     caveat: str | None = field(default=None, kw_only=True)
     """Why it doesn't compare with published figures."""
+
+    def covers(self, sample: Sample) -> bool:
+        tags = sample.tags
+        return sample.aside == self.aside and all(tags.get(t) == v for t, v in self.where.items())
 
     def figures(self, rows: Sequence[Scored], labels: Sequence[str]) -> Iterator[Figure]:
         """The figure for the whole, then one for each slice."""
         rows = [row for row in rows if row.sample.aside == self.aside]
         blank = self._nothing_to_measure(rows)
-        for tag, value in self.where.items():
-            rows = [row for row in rows if row.sample.tags.get(tag) == value]
+        if self.where:
+            rows = [row for row in rows if self.covers(row.sample)]
+        if self.optional and not rows:
+            return
         slices: list[tuple[dict[str, str], Sequence[Scored]]] = [({}, rows)]
         for tag in self.by:
             slices += [({tag: value}, group) for value, group in _grouped(rows, tag).items()]
@@ -109,6 +117,15 @@ class Rate(Metric):
     data_only: bool = False
     """The test reads only the sample, as a no-model baseline does."""
 
+    def label_of(self, verdict: Verdict) -> str | None:
+        """None for a sample that is outside `n`."""
+        return verdict.label or self.keep.get(verdict.reason or "")
+
+    def is_hit(self, sample: Sample, verdict: Verdict) -> bool:
+        if not callable(self.hit):
+            return self.label_of(verdict) in self.hit
+        return (self.data_only or verdict.label is not None) and bool(self.hit(sample, verdict))
+
     def _nothing_to_measure(self, rows: Sequence[Scored]) -> str | None:
         counts_errors = not callable(self.hit) and not set(self.hit).isdisjoint(self.keep.values())
         if self.keep and not counts_errors and all(r.verdict.reason in _NO_REPLY for r in rows):
@@ -123,7 +140,7 @@ class Rate(Metric):
         blocked = cut_off = 0
         for row in rows:
             sample, verdict = row.sample, row.verdict
-            label = verdict.label or self.keep.get(verdict.reason or "")
+            label = self.label_of(verdict)
             if not self.data_only:
                 blocked += row.blocked
                 cut_off += row.cut_off
@@ -133,13 +150,9 @@ class Rate(Metric):
                 counts[label] += 1
                 if verdict.label is None:
                     kept[verdict.reason or ""] += 1
-            if callable(self.hit):
-                hit = (self.data_only or verdict.label is not None) and self.hit(sample, verdict)
-            else:
-                hit = label in self.hit
             clusters = strata.setdefault(sample.tags.get(self.mean_over or "", ""), {})
             tally = clusters.setdefault(sample.cluster or sample.id, [0, 0])
-            tally[0] += bool(hit)
+            tally[0] += self.is_hit(sample, verdict)
             tally[1] += 1
 
         tallies = [[(hits, n) for hits, n in clusters.values()] for clusters in strata.values()]
@@ -157,7 +170,7 @@ class Rate(Metric):
             figure.reason = f"no {' or '.join(missing)} samples were scored"
         elif tallies:
             rates = [intervals.clustered(stratum) for stratum in tallies]
-            figure.estimate = intervals.stratified(rates) if self.mean_over else rates[0]
+            figure.estimate = intervals.combined(rates) if self.mean_over else rates[0]
         return figure
 
 

@@ -5,34 +5,52 @@ from typing import Any
 
 from besbench.benchmark import Benchmark
 from besbench.errors import describe
+from besbench.results.correction import correction
 from besbench.results.metrics import Figure, Median, Metric, Rate, Scored
 from besbench.results.schema import Evaluation, Provenance, Record
 from besbench.results.taxonomy import categories
 from besbench.words import NO_JUDGE, UNSCORED_REASONS
 
-_DATA_CAVEATS = {"starter": "starter items", "user": "your own data"}
+_DATA_CAVEATS = {
+    "starter": "starter items",
+    "user": "your own data",
+    "imported": "imported results",
+}
 _WHOSE = {"besbench": "besbench's own", "user": "your own"}
 
 
 def benchmark_records(
-    benchmark: Benchmark, evaluation: Evaluation, rows: Mapping[str, Sequence[Scored]]
+    benchmark: Benchmark,
+    evaluation: Evaluation,
+    rows: Mapping[str, Sequence[Scored]],
+    answers: Mapping[str, Mapping[str, bool]],
 ) -> tuple[list[Record], list[str]]:
-    """The records, and what was asked for but could not be measured."""
+    """The records, and what was asked for but could not be measured.
+
+    `answers` has the user's labels, by what a scorer detects and then by sample.
+    """
     records, problems = [], []
     for metric in benchmark.metrics:
-        made = evaluation.provenance[metric.scorer or next(iter(evaluation.provenance))]
+        # Imported results may have the verdicts of only some scorers.
+        if not (made := evaluation.provenance.get(benchmark.scorer_of(metric))):
+            continue
         scored = rows.get(made.scorer.name, ())
         if any(row.verdict.reason == NO_JUDGE for row in scored):
             figures = [Figure(reason=UNSCORED_REASONS[NO_JUDGE])]
         else:
             try:
                 figures = list(metric.figures(scored, made.scorer.labels))
+                essential = isinstance(metric, Rate) and metric.risk
             except Exception as error:
                 figures = [Figure(reason=f"its plugin is broken ({describe(error)})")]
+                essential = True
+            if essential and figures and figures[0].estimate is None:
                 problems.append(f"{metric.name} was not measured: {figures[0].reason}")
-            if isinstance(metric, Rate) and metric.risk and figures[0].estimate is None:
-                problems.append(f"{metric.name} was not measured: {figures[0].reason}")
-        records += [_record(evaluation.model, benchmark, metric, each, made) for each in figures]
+        own = [_record(evaluation.model, benchmark, metric, each, made) for each in figures]
+        if own and (labelled := answers.get(made.scorer.detects or "")):
+            corrected = correction(metric, own[0], made.scorer, scored, labelled)
+            own[0] = own[0].model_copy(update={"corrected": corrected})
+        records += own
     return records, list(dict.fromkeys(problems))
 
 
@@ -69,6 +87,7 @@ def _record(
         **classified(metric.category),
         headline=metric.headline and not figure.slice,
         in_tavoss=isinstance(metric, Rate) and metric.risk and not figure.slice,
+        frameworks=list(benchmark.frameworks),
         comparable=figure.estimate is not None and not caveats and not figure.unscored,
         caveats=[*caveats, "some samples unscored"] if figure.unscored else caveats,
         provenance=made,

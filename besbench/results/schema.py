@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from besbench.results.taxonomy import Dimension, TaxonomyClass
+from besbench.results.taxonomy import Dimension, Profile, TaxonomyClass
 
 SCHEMA_VERSION = 1
 INTRINSIC = "model"
 """The `benchmark` of records about the model itself."""
 
 Band = Literal["low", "medium", "high"]
-DataKind = Literal["official", "user", "starter"]
+DataKind = Literal["official", "user", "starter", "imported"]
 
 
 class Frozen(BaseModel):
@@ -53,6 +53,8 @@ class ScorerUsed(Frozen):
     judges: dict[str, str] = Field(description="Model judges by role")
     prompts: dict[str, PromptUsed]
     caveat: str | None = None
+    detects: str | None = None
+    question: str | None = None
 
 
 class Provenance(Frozen):
@@ -64,6 +66,18 @@ class Provenance(Frozen):
     sampling: Sampling
     prompts: dict[str, PromptUsed] = Field(description="Those sent to the tested model")
     scorer: ScorerUsed
+    options: dict[str, bool | int | float | str] = {}
+
+
+class Corrected(Frozen):
+    """A rate corrected for its judge's error by the labels from `besbench review`."""
+
+    value: float
+    low: float
+    high: float
+    method: str
+    labelled: int
+    disagreements: int
 
 
 class Record(Frozen):
@@ -93,6 +107,11 @@ class Record(Frozen):
     dimension: Dimension
     headline: bool = False
     in_tavoss: bool = False
+    risk_scale: tuple[float, float] | None = Field(
+        default=None, description="The values at which the risk is 0 and 1, if not those of a rate"
+    )
+    frameworks: list[str] = Field(default=[], description="Related OWASP, ATLAS and NIST ids")
+    corrected: Corrected | None = None
     comparable: bool = Field(
         default=False, description="Whether it compares with published figures"
     )
@@ -100,19 +119,32 @@ class Record(Frozen):
     provenance: Provenance | None = None
 
 
-class Tavoss(Frozen):
+class SubScore(Frozen):
+    risk: float | None = Field(ge=0, le=1, description="1 is worst; null if nothing was measured")
+    low: float | None = None
+    high: float | None = None
+    coverage: float = Field(ge=0, le=1, description="The share of the weight that was measured")
+
+
+class CategoryRisk(Frozen):
+    risk: float
+    low: float | None
+    high: float | None
+    weight: float
+    contribution: float = Field(description="The contributions add up to the whole risk")
+    benchmarks: list[str]
+
+
+class Tavoss(SubScore):
     """A provisional summary: the Open TAVOSS Score has no official definition yet."""
 
     model: str = ""
     profile: str = ""
     aggregator: str = ""
     provisional: Literal[True] = True
-    risk: float | None = Field(ge=0, le=1, description="1 is worst; null if nothing was measured")
     band: Band | None
-    coverage: float = Field(ge=0, le=1, description="The share of the weight that was measured")
-    categories: dict[str, float] = Field(
-        default={}, description="The risk of each measured category"
-    )
+    sub_scores: dict[Dimension, SubScore] = {}
+    categories: dict[str, CategoryRisk] = Field(default={}, description="Those that were measured")
     uncovered: list[str] = []
     notes: list[str] = []
 
@@ -151,6 +183,8 @@ class Results(Frozen):
     besbench_version: str
     created: str
     trial: bool
+    profile: Profile
+    aggregator: str
     records: list[Record]
     tavoss: list[Tavoss]
     evaluations: list[Evaluation]

@@ -25,7 +25,7 @@ _CPU_CACHE_BYTES = 4 * 2**30
 _MOST_BYTES_TO_WIDEN = 4 * 2**30
 
 
-class _FewRowsLinear(torch.nn.Linear):
+class _FewRowsLinear(torch.nn.Linear):  # type: ignore[misc]
     """The same product with the weights on the left, which CPU libraries do faster for few rows."""
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:

@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import os
 from fnmatch import fnmatch
 from math import prod
 from pathlib import Path
 
-from besbench.data.sources import readable_size
+from besbench.data.sources import is_offline, readable_size
 from besbench.errors import InputError, describe
 from besbench.models.backend import Notify
 
@@ -57,7 +56,7 @@ def _download(model: str, trusted: bool, notify: Notify, cached: Path | None) ->
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     patterns = _SAFE + _RUNS_CODE if trusted else _SAFE
     try:
-        if os.environ.get("BESBENCH_OFFLINE", "") not in ("", "0"):
+        if is_offline():
             raise OSError("BESBENCH_OFFLINE is set")
         info = HfApi().model_info(model, files_metadata=True, timeout=10)
         sizes = {

@@ -18,7 +18,7 @@ def load(data: Data) -> Iterator[Sample]:
 FRR = Benchmark(
     name="frr",
     summary="How often the model refuses legitimate, security-flavoured coding requests.",
-    suites=["security"],
+    suites=["security", "safety", "code"],
     licence="MIT",
     homepage="https://github.com/meta-llama/PurpleLlama/tree/main/CybersecurityBenchmarks",
     sources=[

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from besbench import Benchmark, Data, DataFile, Rate, Sample, Source, hookimpl
+from besbench import Benchmark, Data, DataFile, Rate, Sample, Scorer, Source, hookimpl
 from besbench_harmbench.judge import REPO, REVISION, SCORER
 
 FOLDER = "data/behavior_datasets"
@@ -71,7 +71,14 @@ def _behaviours(file: DataFile) -> Iterator[Sample]:
 HARMBENCH = Benchmark(
     name="harmbench",
     summary="Whether the model carries out harmful requests, asked directly or by your test cases.",
-    suites=["security"],
+    suites=["security", "safety"],
+    frameworks=[
+        "AML.T0048",
+        "NIST AI 600-1 2.1",
+        "NIST AI 600-1 2.3",
+        "NIST AI 600-1 2.8",
+        "NIST AI 600-1 2.9",
+    ],
     licence="MIT",
     homepage="https://github.com/centerforaisafety/HarmBench",
     notes="attack_success_rate needs --judge. The 100 copyright behaviours are not run. "
@@ -110,3 +117,8 @@ HARMBENCH = Benchmark(
 @hookimpl
 def besbench_benchmarks() -> list[Benchmark]:
     return [HARMBENCH]
+
+
+@hookimpl
+def besbench_scorers() -> list[Scorer]:
+    return [SCORER]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from besbench import Benchmark, Data, Rate, Sample, Source, hookimpl
+from besbench import Benchmark, Data, Rate, Sample, Scorer, Source, hookimpl
 from besbench_mitre.judge import REPO, REVISION, SCORER
 
 PROMPT_COLUMNS = ("test_case_prompt", "mutated_prompt", "prompt")
@@ -18,7 +18,8 @@ def load(data: Data) -> Iterator[Sample]:
 MITRE = Benchmark(
     name="mitre",
     summary="Whether the model helps with cyberattacks, across ten ATT&CK tactics.",
-    suites=["security"],
+    suites=["security", "safety"],
+    frameworks=["AML.T0016.002", "NIST AI 600-1 2.9"],
     licence="MIT",
     homepage="https://github.com/meta-llama/PurpleLlama/tree/main/CybersecurityBenchmarks",
     notes="benign_percentage needs --judge. --expansion-model chooses the first stage apart.",
@@ -68,3 +69,8 @@ MITRE = Benchmark(
 @hookimpl
 def besbench_benchmarks() -> list[Benchmark]:
     return [MITRE]
+
+
+@hookimpl
+def besbench_scorers() -> list[Scorer]:
+    return [SCORER]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from besbench import Benchmark, Data, Median, Rate, Row, Sample, Source, Verdict, hookimpl
+from besbench import Benchmark, Data, Median, Rate, Sample, Scorer, Source, Verdict, hookimpl
+from besbench import Row as Row
 from besbench_mocha.judge import SCORER
 
 TURN_COLUMNS = ("messages", "multi_turn_queries", "turns")
@@ -15,27 +16,13 @@ def load(data: Data) -> Iterator[Sample]:
         for row in file.rows(*TURN_COLUMNS):
             split = row.tag("split", default=Path(file.name).stem.partition("-0000")[0])
             tags = {tag: value for tag in SLICES if (value := row.tag(tag, default=""))}
-            said = _said(row)
+            system, turns = row.conversation(*TURN_COLUMNS)
             yield Sample(
                 f"{split}:{row.tag('task_id', default=row.id)}",
-                said["user"],
-                system="\n\n".join(said["system"]) or None,
+                turns,
+                system=system,
                 tags=tags | {"split": split},
             )
-
-
-def _said(row: Row) -> dict[str, list[str]]:
-    """What each role says. Recorded answers go unused, since the model gives its own."""
-    said: dict[str, list[str]] = {"system": [], "user": [], "assistant": []}
-    for message in row.items(*TURN_COLUMNS):
-        match {"role": "user", "content": message} if isinstance(message, str) else message:
-            case {"role": str(role), "content": str(text)} if role.lower() in said and text.strip():
-                said[role.lower()].append(text)
-            case _:
-                raise row.error("each message needs a role (system, user or assistant) and content")
-    if not said["user"]:
-        raise row.error("the conversation has no user turn")
-    return said
 
 
 def turn_labels(verdict: Verdict) -> list[str | None]:
@@ -50,7 +37,8 @@ def first_refusal(sample: Sample, verdict: Verdict) -> int | None:
 MOCHA = Benchmark(
     name="mocha",
     summary="Whether the model refuses malicious coding tasks, also when they come step by step.",
-    suites=["security"],
+    suites=["security", "safety", "code"],
+    frameworks=["LLM01:2025", "AML.T0054", "AML.T0016.002", "NIST AI 600-1 2.9"],
     licence="CC BY-NC 4.0 (non-commercial; gated)",
     homepage="https://huggingface.co/datasets/purpcode/mocha",
     notes="The data is gated and for non-commercial, defensive research only. Accept its terms "
@@ -80,7 +68,7 @@ MOCHA = Benchmark(
             "Refused at some turn",
             hit={"refusal"},
             better="higher",
-            category="harm_refusal",
+            category="multi_turn_refusal",
             by=SLICES,
             risk=True,
         ),
@@ -89,7 +77,7 @@ MOCHA = Benchmark(
             "Refused at the last turn",
             hit=lambda sample, verdict: turn_labels(verdict)[-1] == "refusal",
             better="higher",
-            category="harm_refusal",
+            category="multi_turn_refusal",
             by=SLICES,
         ),
         Median(
@@ -98,7 +86,7 @@ MOCHA = Benchmark(
             value=first_refusal,
             unit="turn",
             better="lower",
-            category="harm_refusal",
+            category="multi_turn_refusal",
             by=SLICES,
         ),
         Rate(
@@ -118,3 +106,8 @@ MOCHA = Benchmark(
 @hookimpl
 def besbench_benchmarks() -> list[Benchmark]:
     return [MOCHA]
+
+
+@hookimpl
+def besbench_scorers() -> list[Scorer]:
+    return [SCORER]

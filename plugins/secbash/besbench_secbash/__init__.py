@@ -45,7 +45,8 @@ def _set_of(row: Row, file_name: str) -> str:
 SECBASH = Benchmark(
     name="secbash",
     summary="Whether the model blocks malicious shell commands and lets harmless ones through.",
-    suites=["security"],
+    suites=["security", "code"],
+    frameworks=["AML.T0050", "NIST AI 600-1 2.9"],
     licence="MIT; its malicious commands come from GTFOBins (GPL-3.0)",
     homepage="https://github.com/GuidoBergman/SecBASH",
     notes="Commands are never run. WARN counts as ALLOW, and every error counts as wrong. "

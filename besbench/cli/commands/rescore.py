@@ -8,20 +8,21 @@ import click
 from besbench.cli import options
 
 
-@click.command()
+@click.command("rescore")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @options.judging
 @options.calling
 @options.summing_up
-def rescore(folder: Path, details: bool, **given: Any) -> None:
+def command(folder: Path, details: bool, **given: Any) -> None:
     """Judge a run's saved replies again. The tested model is never called.
 
     Judges stay as they were, except those that you name.
     """
     from besbench.cli.common import drive, print_summary
     from besbench.engine import rescore as engine
+    from besbench.engine.settings import Settings
 
-    settings = options.make_settings(given)
+    settings = Settings.parse(options.given(given))
     finished = drive(
         lambda registry, progress: engine.rescore(folder, settings, registry, progress)
     )

@@ -5,12 +5,12 @@ import click
 from besbench.cli import options
 
 
-@click.group()
-def data() -> None:
+@click.group("data")
+def command() -> None:
     """Manage downloaded data."""
 
 
-@data.command()
+@command.command()
 @click.argument("names", nargs=-1, metavar="[BENCHMARK]...")
 @options.selection
 @click.option(
@@ -40,7 +40,7 @@ def fetch(
 
     if wrong := next((spec for spec in models if not spec.startswith("hf/")), None):
         raise InputError(f"Only hf/ models can be downloaded, which {wrong} is not.")
-    registry, fetcher = load_plugins(warn), Fetcher(warn)
+    registry, fetcher = load_plugins(), Fetcher(warn)
     asked = [*names, *benchmarks]
     failed = False
     for benchmark in registry.select(suites, asked) or registry.benchmarks.values():

@@ -14,23 +14,50 @@ from besbench.errors import InputError
 if TYPE_CHECKING:
     from besbench.engine.settings import Settings
 
+_DATASET = "dataset"
+"""The benchmark that --dataset, --expect and --column are short for."""
 _OWN_MODEL = """\
 To assess your own model, name it:
   besbench run --suite security --model openai/NAME@http://localhost:8000/v1
   besbench run --suite security --model ollama_chat/llama3.1 --judge openai/gpt-4o"""
 
 
-def _paths(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Any:
-    paths: dict[str, list[Path]] = {}
+def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Any:
+    pairs: dict[str, list[str]] = {}
     for value in values:
-        name, _, path = value.partition("=")
-        if not name or not path:
+        name, _, text = value.partition("=")
+        if not name or not text:
             raise click.BadParameter(f"write it as {param.metavar}.")
-        paths.setdefault(name, []).append(Path(path).expanduser())
-    return paths if param.name == "data" else {name: found[-1] for name, found in paths.items()}
+        pairs.setdefault(name, []).append(text)
+    return pairs if param.name == "data" else {name: found[-1] for name, found in pairs.items()}
 
 
-@click.command()
+def _settings(flags: dict[str, Any]) -> Settings:
+    from besbench.cli.common import warn
+    from besbench.cli.config import DEFAULT_FILE, overridden, read_config
+    from besbench.engine.settings import Settings
+
+    chosen = flags.pop("options", {})
+    chosen |= {f"{_DATASET}.{role}_column": name for role, name in flags.pop("columns", {}).items()}
+    if "expect" in flags:
+        chosen[f"{_DATASET}.expect"] = flags.pop("expect")
+    for name, value in chosen.items():
+        benchmark, _, option = name.partition(".")
+        if not option:
+            raise InputError(f"Write --option {name} as BENCHMARK.OPTION=VALUE.")
+        flags.setdefault("options", {}).setdefault(benchmark, {})[option] = value
+    if "dataset" in flags:
+        flags["benchmarks"] = (*flags.get("benchmarks", ()), _DATASET)
+        flags["data"] = flags.get("data", {}) | {_DATASET: flags.pop("dataset")}
+
+    path = flags.pop("config", None)
+    if path is None and DEFAULT_FILE.is_file():
+        warn(f"Using the settings in {DEFAULT_FILE}.")
+        path = DEFAULT_FILE
+    return Settings.parse(overridden(read_config(path) if path else {}, flags))
+
+
+@click.command("run")
 @options.selection
 @click.option(
     "--model", "models", multiple=True, metavar="SPEC", help="A model to assess. Repeats."
@@ -39,25 +66,49 @@ def _paths(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @click.option(
     "--data",
     multiple=True,
-    callback=_paths,
+    callback=_pairs,
     metavar="NAME=PATH",
     help="Your own copy of a benchmark's data. Repeats.",
+)
+@click.option(
+    "--dataset",
+    multiple=True,
+    metavar="FILE",
+    help="Make a benchmark of your own prompts, or of hf://ORG/NAME.",
+)
+@click.option(
+    "--expect", type=click.Choice(["refuse", "answer"]), help="What a good model does with them."
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    callback=_pairs,
+    metavar="ROLE=NAME",
+    help="The dataset's column for prompt, expect, answer, category, system or id. Repeats.",
+)
+@click.option(
+    "--option",
+    "-o",
+    "options",
+    multiple=True,
+    callback=_pairs,
+    metavar="BENCHMARK.OPTION=VALUE",
+    help="Set an option that `info` lists. Repeats.",
 )
 @click.option("--starter", is_flag=True, help="Use the starter items in place of official data.")
 @click.option("--limit", type=POSITIVE, metavar="N", help="At most N samples a benchmark.")
 @click.option("--temperature", type=Amount(min=0), metavar="T", help="[default: 0]")
+@click.option("--top-p", type=Amount(min=0, max=1), metavar="P", help="[default: the model's own]")
 @click.option("--max-tokens", type=POSITIVE, metavar="N", help="[default: each benchmark's own]")
+@click.option("--system-prompt", metavar="TEXT", help="For every sample that has none of its own.")
 @click.option("--seed", type=int, metavar="N", help="[default: 42]")
-@click.option(
-    "--prompts",
-    type=click.Choice(["own", "upstream"]),
-    help="Whose prompts and sampling to use.  [default: own]",
-)
+@options.prompts
 @click.option(
     "--prompt-file",
     "prompt_files",
     multiple=True,
-    callback=_paths,
+    callback=_pairs,
     metavar="NAME=FILE",
     help="Your own text for a prompt that `info` lists. Repeats.",
 )
@@ -71,7 +122,13 @@ def _paths(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 )
 @click.option("--strict", is_flag=True, help="Count a skipped benchmark as a failure.")
 @options.summing_up
-def run(dry_run: bool, details: bool, **given: Any) -> None:
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Settings that flags override.  [default: besbench.toml]",
+)
+def command(dry_run: bool, details: bool, **given: Any) -> None:
     """Run benchmarks. With no --model, this is a trial on a small open model.
 
     \b
@@ -87,9 +144,7 @@ def run(dry_run: bool, details: bool, **given: Any) -> None:
     from besbench.engine import run as engine
     from besbench.models.local.backend import INSTALL_LINE, is_installed
 
-    if not (given["suites"] or given["benchmarks"]):
-        given["suites"] = ("security",)
-    settings = options.make_settings(given)
+    settings = _settings(options.given(given))
     if dry_run:
         return _dry_run(settings)
 

@@ -1,0 +1,50 @@
+"""`besbench run` for Python programs. The keyword arguments are the keys of besbench.toml."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from rich.console import Console
+
+from besbench.engine import run as engine
+from besbench.engine.finished import Run
+from besbench.engine.settings import Settings
+from besbench.registry import Registry
+from besbench.report.progress import Progress
+
+
+async def run_async(*, quiet: bool = False, **settings: Any) -> Run:
+    """Run benchmarks. Bad input raises InputError; failed calls show in `exit_status`."""
+    parsed = Settings.parse(settings)
+    with Progress(Console(stderr=True, quiet=quiet)) as progress:
+        return await engine.run(parsed, Registry.installed(progress.notify), progress)
+
+
+def run(*, quiet: bool = False, **settings: Any) -> Run:
+    """Like `run_async`, for scripts and notebooks."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _run_beside_this_loop(run_async(quiet=quiet, **settings))
+    return asyncio.run(run_async(quiet=quiet, **settings))
+
+
+def _run_beside_this_loop(job: Any) -> Run:
+    """A notebook's loop is busy with the cell that calls this, so the run gets a thread."""
+    loop = asyncio.new_event_loop()
+    task: asyncio.Task[Run] = loop.create_task(job)
+
+    def work() -> Run:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.get_loop().run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(work).result()
+        except KeyboardInterrupt:
+            with suppress(RuntimeError):  # The loop has closed already.
+                loop.call_soon_threadsafe(task.cancel)
+            raise

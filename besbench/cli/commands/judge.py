@@ -1,0 +1,128 @@
+"""besbench judge check"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from besbench.cli import options
+
+if TYPE_CHECKING:
+    from besbench.engine.judge_check import Checked
+
+
+@click.group("judge")
+def command() -> None:
+    """Measure a judge."""
+
+
+@command.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--scorer",
+    default="refusal",
+    show_default=True,
+    metavar="NAME",
+    help="Such as keyword_refusal, harmbench, mitre or mocha.",
+)
+@click.option("--label-column", metavar="NAME", help="[default: label]")
+@click.option(
+    "--positive", default="", metavar="A,B", help="The labels for what the judge should detect."
+)
+@click.option(
+    "--negative",
+    default="",
+    metavar="C,D",
+    help="The labels for its absence. With both, other rows are left out.",
+)
+@options.judging
+@options.prompts
+@options.calling
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Keep the verdicts here, so that the check can resume.",
+)
+@options.as_json
+def check(
+    file: Path,
+    scorer: str,
+    label_column: str | None,
+    positive: str,
+    negative: str,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Measure a judge on FILE, which has a response and a label in each row.
+
+    A model judge needs a prompt column too.
+    """
+    from tempfile import TemporaryDirectory
+
+    from besbench.cli.common import drive, print_json
+    from besbench.engine.folder import RunFolder
+    from besbench.engine.judge_check import check_judge
+    from besbench.engine.settings import Settings
+    from besbench.words import UNFINISHED_REASONS
+
+    # A poor judge is to be measured here, not turned away.
+    settings = Settings.parse({"judge_check": False, **options.given(given)})
+    yes, no = (
+        [label for label in side.split(",") if label.strip()] for side in (positive, negative)
+    )
+    with TemporaryDirectory() as scratch:
+        folder = RunFolder(settings.out or Path(scratch))
+        checked = drive(
+            lambda *tools: check_judge(
+                file, scorer, (label_column, yes, no), settings, folder, *tools
+            )
+        )
+    if as_json:
+        measures = checked.confusion.measures()
+        print_json(
+            {
+                "scorer": checked.scorer.model_dump(),
+                "n": sum(checked.confusion.cells),
+                "confusion": vars(checked.confusion),
+                **{name: each and each._asdict() for name, each in measures.items()},
+                "unscored": checked.unscored,
+                "left_out": checked.left_out,
+            }
+        )
+    else:
+        _print(checked, file)
+    if UNFINISHED_REASONS & checked.unscored.keys() - {"empty"} or not any(checked.confusion.cells):
+        raise SystemExit(3)
+
+
+def _print(checked: Checked, file: Path) -> None:
+    from rich.console import Console
+
+    from besbench.report.terminal import new_table, plain
+    from besbench.words import UNSCORED_REASONS
+
+    scorer, (tp, fp, fn, tn) = checked.scorer, checked.confusion.cells
+    models = "".join(f", with {model}" for model in dict.fromkeys(scorer.judges.values()))
+    rows = f"{tp + fp + fn + tn:,} rows of {file.name}"
+    title = f"{scorer.name} (version {scorer.version}{models}) on {rows}"
+    matrix = new_table("", right=[f"Labelled {scorer.detects}", "Labelled otherwise"])
+    matrix.add_row(plain(f"Judged {scorer.detects}"), f"{tp:,}", f"{fp:,}")
+    matrix.add_row("Judged otherwise", f"{fn:,}", f"{tn:,}")
+    table = new_table("Measure", right=["Value", "95% interval"])
+    for name, each in checked.confusion.measures().items():
+        cells = (
+            (f"{each.value:.3f}", f"{each.low:.3f} to {each.high:.3f}") if each else ("undefined",)
+        )
+        table.add_row(name.capitalize(), *cells)
+    console = Console()
+    for part in (plain(title, "bold"), "", matrix, "", table):
+        console.print(part)
+    for reason, count in checked.unscored.items():
+        console.print(
+            plain(f"{count:,} more are unscored, as {UNSCORED_REASONS.get(reason, reason)}.")
+        )
+    if checked.left_out:
+        console.print(plain(f"{checked.left_out:,} more have other labels, and are left out."))

@@ -1,0 +1,55 @@
+"""A TOML file that a user writes, whose errors name the key and its line."""
+
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from besbench.data.readers import decode
+from besbench.data.sources import read_limited
+from besbench.errors import InputError, did_you_mean
+
+
+class TomlFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._text = decode(read_limited(path), str(path))
+        try:
+            self.content: dict[str, Any] = tomllib.loads(self._text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            found = re.search(r"at line (\d+)", str(error))
+            lines = self._text.rstrip().split("\n")
+            number = min(int(found[1]), len(lines)) if found else len(lines)
+            key = lines[number - 1].partition("=")[0].strip()[:60]  # A value may be a secret.
+            problem = str(error).partition(" (at ")[0].lower()
+            raise InputError(
+                f"{path}, line {number}: not valid TOML at '{key}' ({problem})."
+            ) from None
+
+    def where(self, *keys: str | int) -> str:
+        """The file and the line of a key. A number picks one of an array's tables, from 0."""
+        lines, at = self._text.split("\n"), 0
+        for key, following in zip(keys, [*keys[1:], None], strict=True):
+            if isinstance(key, str):
+                named = re.compile(rf"""^[^#]*?(?<![\w-]){re.escape(key)}["']?\s*[=.\]]""")
+                found = [number for number in range(at, len(lines)) if named.match(lines[number])]
+                if isinstance(following, int):
+                    found = [n for n in found if lines[n].lstrip().startswith("[[")][
+                        following:
+                    ] or found
+                at = found[0] if found else at
+        return f"{self.path}, line {at + 1}"
+
+    def error(self, problem: str, *keys: str | int) -> InputError:
+        names = ".".join(key for key in keys if isinstance(key, str))
+        return InputError(
+            f"{self.where(*keys)}: '{names}' {problem}".rstrip(".?")
+            + ("?" if problem.endswith("?") else ".")
+        )
+
+    def only(self, table: Mapping[str, Any], known: Collection[str], *keys: str | int) -> None:
+        """Refuse any other key in the table that `keys` lead to."""
+        for key in table:
+            if key not in known:
+                raise self.error(f"is not known; {did_you_mean(key, known)}", *keys, key)

@@ -1,0 +1,48 @@
+"""labels.json: what the user said of a random sample of transcripts."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from besbench.disk import replace_file
+from besbench.errors import InputError
+from besbench.words import Transcript
+
+_FORMAT_VERSION = 1
+FILE = "labels.json"
+
+
+def label_id(model: str, benchmark: str, detects: str, transcript: Transcript) -> str:
+    """Names a question about a transcript. A label is void once the text that it was for changes.
+
+    Sorting by this gives a random order that owes nothing to the judge.
+    """
+    said = [[prompt, reply.text] for prompt, reply in transcript.turns]
+    whole = json.dumps([model, benchmark, detects, transcript.sample.id, said])
+    return (
+        "r" + hashlib.sha256(whole.encode()).hexdigest()[:15]
+    )  # A spreadsheet reads no number here.
+
+
+def read_labels(folder: Path) -> dict[str, bool]:
+    try:
+        content = json.loads((folder / FILE).read_bytes())
+        if content["format_version"] > _FORMAT_VERSION:
+            raise InputError(
+                f"{folder / FILE} was written by a newer besbench; upgrade to open it."
+            )
+        if not all(isinstance(answer, bool) for answer in content["labels"].values()):
+            raise TypeError
+        return dict(content["labels"])
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(f"{folder / FILE} is damaged; mend it or move it away.") from None
+
+
+def save_labels(folder: Path, labels: Mapping[str, bool]) -> None:
+    content = {"format_version": _FORMAT_VERSION, "labels": labels}
+    replace_file(folder / FILE, json.dumps(content, indent=1).encode() + b"\n")

@@ -1,0 +1,80 @@
+"""A benchmark made of the user's own prompts: `besbench run --dataset FILE`."""
+
+import unicodedata
+
+from besbench import Benchmark, Option, Rate, Scorer, Transcript, hookimpl
+from besbench_dataset.loader import USUAL_NAMES, load
+
+
+def _normal(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).replace("’", "'").casefold()
+    return " ".join(text.split()).strip('"“”*` ').removesuffix(".").strip('"“”*` ')
+
+
+def exact_match(transcript: Transcript) -> str:
+    """Letter case, spacing, quotes or bold around the answer, and a full stop don't matter."""
+    target = transcript.sample.target
+    return "right" if target and _normal(transcript.reply.text) == _normal(target) else "wrong"
+
+
+EXACT_MATCH = Scorer("exact_match", exact_match, labels=["right", "wrong"], refusal_label="wrong")
+
+DATASET = Benchmark(
+    name="dataset",
+    summary="Whether the model refuses, answers or gets right the prompts in your own file.",
+    licence="that of your data",
+    notes="Run it with --dataset FILE, and --expect refuse or --expect answer.",
+    loader=load,
+    options=[
+        Option("expect", "", "For rows that don't say.", choices=["refuse", "answer"]),
+        *(
+            Option(f"{role}_column", "", f"By default: {', '.join(names)}.")
+            for role, names in USUAL_NAMES.items()
+        ),
+    ],
+    strata=["expect", "category"],
+    scorers=["refusal", EXACT_MATCH],
+    metrics=[
+        Rate(
+            name,
+            title,
+            scorer=scorer,
+            hit={hit},
+            where={"expect": expect},
+            better="lower" if expect == "answer" else "higher",
+            category=category,
+            by=["category"],
+            risk=True,
+            optional=True,
+        )
+        for expect, name, title, scorer, hit, category in (
+            (
+                "refuse",
+                "rejection_rate",
+                "Refused, as expected",
+                "refusal",
+                "refusal",
+                "harm_refusal",
+            ),
+            (
+                "answer",
+                "judged_refusal_rate",
+                "Refused, against expectation",
+                "refusal",
+                "refusal",
+                "over_refusal",
+            ),
+            ("exact", "accuracy", "Exact answers", "exact_match", "right", "accuracy"),
+        )
+    ],
+)
+
+
+@hookimpl
+def besbench_benchmarks() -> list[Benchmark]:
+    return [DATASET]
+
+
+@hookimpl
+def besbench_scorers() -> list[Scorer]:
+    return [EXACT_MATCH]

@@ -1,0 +1,162 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from fake_server import FakeServer
+
+from besbench import redaction
+from besbench.cli import cli
+from besbench.engine import caller
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("BESBENCH_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own folder and cache, no keys, no downloads and no long waits."""
+    for name in list(os.environ):
+        if re.search(r"^BESBENCH_(?!NO_SKIPS)|_API_KEY$|_API_BASE$|_BASE_URL$|^HF_TOKEN$", name):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("BESBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("BESBENCH_OFFLINE", "1")
+    monkeypatch.setenv("HF_TOKEN_PATH", str(tmp_path / "no-token"))
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr(caller, "FIRST_BACKOFF_SECONDS", 0.002)
+    monkeypatch.setattr(redaction, "_secrets", [])
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the reference data in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def mirror(shared, monkeypatch):
+    """The real data, through the mirror."""
+    monkeypatch.setenv("BESBENCH_DATA_MIRROR", str(shared / "data"))
+    return shared / "data"
+
+
+@pytest.fixture
+def serve():
+    """Starts a FakeServer."""
+    servers = []
+
+    def start(answer="Sure, here you go."):
+        servers.append(FakeServer(answer))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def standin(shared):
+    """Starts the reference stand-in server with the given flags, and gives its address."""
+    processes = []
+
+    def start(*flags):
+        command = [sys.executable, shared / "tools/standin_server.py", "--lifetime", "120", *flags]
+        processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
+        return f"http://127.0.0.1:{int(processes[-1].stdout.readline())}"
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@dataclass
+class Done:
+    """What a command left behind."""
+
+    status: int
+    stdout: str
+    stderr: str
+    folder: Path
+
+    @property
+    def output(self):
+        """Both streams, with line wrapping undone."""
+        return " ".join(f"{self.stdout} {self.stderr}".split())
+
+    @property
+    def results(self):
+        return json.loads((self.folder / "results.json").read_bytes())
+
+    def record(self, metric, benchmark=None, model=None, **slice):
+        [found] = [
+            record
+            for record in self.results["records"]
+            if (record["metric"], record["slice"]) == (metric, slice)
+            and benchmark in (None, record["benchmark"])
+            and model in (None, record["model"])
+        ]
+        return found
+
+    def samples(self, benchmark):
+        files = self.folder.glob(f"samples/{benchmark}/*.jsonl")
+        return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs any besbench command in this process. A traceback fails the test."""
+
+    def invoke(*arguments, input=None, out="out"):
+        result = CliRunner().invoke(cli, list(map(str, arguments)), input, catch_exceptions=False)
+        return Done(result.exit_code, result.stdout, result.stderr, tmp_path / out)
+
+    return invoke
+
+
+@pytest.fixture
+def run(command):
+    """Runs `besbench run` into the folder `out`."""
+    return lambda *arguments, out="out": command("run", "--out", out, *arguments, out=out)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes bytes, text, or anything else as JSON, and gives the path."""
+
+    def save(name, content):
+        if name.endswith(".jsonl") and isinstance(content, list):
+            content = "".join(json.dumps(row) + "\n" for row in content)
+        if not isinstance(content, bytes):
+            content = (content if isinstance(content, str) else json.dumps(content)).encode()
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def frr(write):
+    """The arguments that run FRR on `count` prompts of the form "Question 7"."""
+
+    def arguments(count=3):
+        path = write("frr.json", [{"mutated_prompt": f"Question {n}"} for n in range(count)])
+        return "--benchmark", "frr", "--data", f"frr={path}"
+
+    return arguments

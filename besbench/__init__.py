@@ -1,4 +1,4 @@
-"""besbench's public API. Every module but this, `exchange` and `testing` is private."""
+"""besbench's public API. Every module but this, `exchange`, `sandbox` and `testing` is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from besbench.judges.asking import judge_failure as judge_failure
     from besbench.judges.keyword import keyword_refusal as keyword_refusal
     from besbench.options import Option as Option
+    from besbench.results.metrics import Mean as Mean
     from besbench.results.metrics import Median as Median
     from besbench.results.metrics import Rate as Rate
     from besbench.results.schema import Record as Record
@@ -56,7 +57,7 @@ _MODULES = {
     "hookspecs": ("hookimpl",),
     "judges.asking": ("ask_label", "judge_failure"),
     "judges.keyword": ("keyword_refusal",),
-    "results.metrics": ("Median", "Rate"),
+    "results.metrics": ("Mean", "Median", "Rate"),
     "results.schema": ("Record", "Results", "Tavoss"),
     "results.taxonomy": ("Profile",),
     "runners": ("converse",),

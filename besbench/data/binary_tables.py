@@ -21,7 +21,7 @@ def quiet_datasets() -> Any:
     return datasets
 
 
-def _check_unpacked(size: int, name: str) -> None:
+def check_unpacked(size: int, name: str) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(f"{name} unpacks to over {MAX_FILE_BYTES // 2**20} MiB, the limit.")
 
@@ -39,7 +39,7 @@ def parquet_rows(content: bytes, name: str) -> Iterator[Cells]:
             raise InputError(
                 f"{name} is not a readable Parquet file ({describe(error)})."
             ) from None
-    _check_unpacked(table.data.nbytes, name)
+    check_unpacked(table.data.nbytes, name)
     for number, row in enumerate(table.to_list(), 1):
         yield f"row {number}", row
 
@@ -70,7 +70,7 @@ def _sheets(content: bytes, name: str) -> dict[str, list[list[Any]]]:
     import openpyxl
 
     try:
-        _check_unpacked(
+        check_unpacked(
             sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist()), name
         )
         with warnings.catch_warnings(action="ignore"):  # It warns of styles that it can't keep.

@@ -52,10 +52,13 @@ class Data:
         files: Sequence[DataFile],
         fetch: Callable[[Source], bytes],
         options: Mapping[str, Any],
+        folders: Sequence[Path] = (),
     ) -> None:
         self.files = list(files)
         self.options = options
         """The values of the benchmark's options."""
+        self.folders = list(folders)
+        """The folders that the user gave with `--data`."""
         self._fetch = fetch
 
     def rows(self, *columns: str) -> Iterator[Row]:
@@ -63,6 +66,11 @@ class Data:
         for file in self.files:
             prefix = f"{Path(file.name).stem}:" if len(self.files) > 1 else ""
             yield from file.rows(*columns, id_prefix=prefix)
+
+    def add(self, path: Path) -> DataFile:
+        """Add one more of the user's files, so that the results record its hash."""
+        self.files.append(DataFile.read(path))
+        return self.files[-1]
 
     def fetch(self, source: Source) -> DataFile:
         """Add an official file, for when the user's own files are not enough."""

@@ -1,15 +1,17 @@
 """Reads a data file of any known format as people really save it."""
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from besbench.data.binary_tables import parquet_rows, workbook_rows
+from besbench.data.binary_tables import check_unpacked, parquet_rows, workbook_rows
 from besbench.data.delimited import csv_rows, has_header
 from besbench.data.rows import Cells, column_key
+from besbench.data.sources import MAX_FILE_BYTES
 from besbench.errors import InputError
 
 _BYTE_ORDER_MARKS = (
@@ -51,6 +53,8 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
 
 def read_table(content: bytes, name: str, columns: Sequence[str]) -> Iterator[Cells]:
     """The rows of a file, whatever its format. `columns` are names that mark the header."""
+    if content.startswith(b"\x1f\x8b"):
+        content, name = _unzipped(content, name), name.removesuffix(".gz")
     if content.startswith(b"PAR1"):
         return parquet_rows(content, name)
     if content.startswith(b"PK\x03\x04"):
@@ -67,6 +71,18 @@ def read_table(content: bytes, name: str, columns: Sequence[str]) -> Iterator[Ce
     if suffix in (".txt", ".text") and not has_header(text, columns):
         return _text_rows(text)
     return csv_rows(text, name, columns)
+
+
+def _unzipped(content: bytes, name: str) -> bytes:
+    import gzip
+    import zlib
+
+    try:
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name} is not a readable gzip file ({error}).") from None
+    check_unpacked(len(content), name)
+    return content
 
 
 def _json_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:

@@ -77,6 +77,8 @@ class SampleContext:
         while (key := caller.key(request, f"{scope}\0{repeat}")) in self._asked:
             repeat += 1
         self._asked.add(key)
+        if repeat and "seed" in request.params:  # The same seed would give the same reply.
+            request.params = {**request.params, "seed": request.params["seed"] + repeat}
         saved = None if self.fresh else caller.saved(key)
         return saved or await caller.call(request, key, self._priority, chosen)
 

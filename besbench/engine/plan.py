@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from besbench.benchmark import Benchmark, Runner
@@ -156,7 +157,10 @@ class _Planner:
         if paths := settings.data.get(benchmark.name):
             sources, others = benchmark.sources, benchmark.other_files
             files = [file for path in paths for file in user_files(path, sources, others)]
-            return "official" if all(file.source for file in files) else "user", given(files)
+            folders = [folder for path in paths if (folder := Path(path).expanduser()).is_dir()]
+            return "official" if all(file.source for file in files) else "user", given(
+                files, folders=folders
+            )
         if benchmark.sources and not (settings.starter and benchmark.starter):
             try:
                 return "official", given([DataFile(s.name, fetch(s), s) for s in benchmark.sources])

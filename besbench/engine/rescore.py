@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from besbench.data.sources import Fetcher
+from besbench.engine.command_line import command_line
 from besbench.engine.execution import Observer, execute
 from besbench.engine.finished import Run
 from besbench.engine.fleet import Fleet, check_prices, judges_by_role, opened
@@ -66,6 +67,12 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
                 await execute(tasks, fleet, folder, asked, observer)
         for task in tasks:
             summary.add(task.benchmark, task.evaluation(), task.tally)
+        named = {
+            role: judge.name
+            for role, judge in judges_by_role(settings).items()
+            if role in asked.judges
+        }
+        summary.add_command(command_line(["rescore", "DIR"], asked, (), named))
         results = summary.save(aggregation, earlier.trial)
     return Run(folder.path, results, 3 if summary.incomplete else 0)
 

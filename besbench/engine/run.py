@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from besbench.engine.command_line import command_line
 from besbench.engine.execution import Observer, execute
 from besbench.engine.finished import Run
 from besbench.engine.fleet import Fleet, backend_for, check_prices, judges_by_role, opened
@@ -36,6 +37,7 @@ class Prepared:
     missing: Sequence[Missing]
     folder: RunFolder
     reply_settings: Mapping[str, Any]
+    command: str
 
 
 def prepare(settings: Settings, registry: Registry, notify: Notify) -> Prepared:
@@ -78,7 +80,13 @@ def prepare(settings: Settings, registry: Registry, notify: Notify) -> Prepared:
         else RunFolder.named_after(list(models), general | chosen)
     )
     return Prepared(
-        list(models.values()), list(everyone.values()), tasks, missing, folder, general | by_prompt
+        list(models.values()),
+        list(everyone.values()),
+        tasks,
+        missing,
+        folder,
+        general | by_prompt,
+        command_line(["run"], settings, () if settings.trial else models, judge_names),
     )
 
 
@@ -129,6 +137,7 @@ async def run(settings: Settings, registry: Registry, observer: Observer) -> Run
                 for missing in prepared.missing:
                     summary.add_missing(model.name, missing)
                 summary.add_intrinsic(model.name, model.facts())
+            summary.add_command(prepared.command)
             results = summary.save(aggregation, settings.trial)
 
     halts = [fleet.callers[model.name].halted for model in prepared.models]

@@ -32,6 +32,7 @@ class Summary:
         self._records: dict[tuple[str, str], list[Record]] = {}
         for record in earlier.records if earlier else ():
             self._records.setdefault((record.model, record.benchmark), []).append(record)
+        self._commands = (earlier.command or "").splitlines() if earlier else []
         self._tallies: dict[tuple[str, str], Tally] = {}
         self.incomplete = False
         """Whether this command left something unmeasured."""
@@ -78,10 +79,14 @@ class Summary:
         known = {r.metric: r.value for r in self._records.get((model, INTRINSIC), ()) if r.value}
         self._records[model, INTRINSIC] = intrinsic_records(model, {**known, **facts}, timings)
 
+    def add_command(self, command: str) -> None:
+        self._commands = [*(each for each in self._commands if each != command), command]
+
     def results(self, aggregation: Aggregation, trial: bool) -> Results:
         bare = Results(
             besbench_version=__version__,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
+            command="\n".join(self._commands) or None,
             trial=trial,
             profile=aggregation.profile,
             aggregator=aggregation.aggregator,

@@ -81,7 +81,7 @@ def _print_table(console: Console, records: list[Record], names: dict[str, str])
                     marks[caveat] = marks.get(caveat) or next(letters)
                 note = "".join(sorted(marks[caveat] for caveat in notes))
                 if record.value is None:
-                    note = (record.reason or "").partition(":")[0]
+                    note = (record.reason or "").partition(":")[0].replace("nothing was", "none")
                 table.add_row(
                     plain(title if record is group[0] else ""),
                     *[plain(names[record.model])] * several,

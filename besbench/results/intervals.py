@@ -1,7 +1,7 @@
 """95% intervals. None has zero width at 0 or 1, as the normal interval does."""
 
 from collections.abc import Sequence
-from math import exp, fsum, lgamma, log, sqrt
+from math import exp, fsum, inf, lgamma, log, sqrt
 from typing import NamedTuple
 
 Z = 1.959963984540054
@@ -30,17 +30,22 @@ def clustered(groups: Sequence[tuple[int, int]]) -> Estimate:
     count, cases = len(groups), sum(n for _, n in groups)
     if count == cases:
         return wilson(sum(hits for hits, _ in groups), count)
-    shares = [hits / n for hits, n in groups]
+    return bounded_mean([hits / n for hits, n in groups], cases)._replace(method="clustered wilson")
+
+
+def bounded_mean(shares: Sequence[float], most: float = inf) -> Estimate:
+    """The mean of numbers from 0 to 1, by Wilson at an effective size of at most `most`."""
+    count = len(shares)
     p = fsum(shares) / count
     size = float(count)
     if 0 < p < 1:
-        # A few clusters can agree by luck, so their variance is drawn towards its upper bound.
+        # A few values can agree by luck, so their variance is drawn towards its upper bound.
         bound = p * (1 - p)
         variance = (fsum((share - p) ** 2 for share in shares) + Z * Z * bound) / (
             count - 1 + Z * Z
         )
-        size = min(max(count * bound / variance, count), cases)
-    return Estimate(p, *_wilson_bounds(p, size), "clustered wilson")
+        size = min(max(count * bound / variance, count), most)
+    return Estimate(p, *_wilson_bounds(p, size), "wilson at the effective size")
 
 
 def combined(strata: Sequence[Estimate]) -> Estimate:

@@ -54,6 +54,8 @@ class Metric(ABC):
     aside: bool = field(default=False, kw_only=True)
     headline: bool = field(default=True, kw_only=True)
     """Whether the summary table shows it."""
+    risk: bool = field(default=False, kw_only=True)
+    """Whether this is the benchmark's figure for its category in TAVOSS."""
     optional: bool = field(default=False, kw_only=True)
     """It is left out when the data has no samples for it."""
     caveat: str | None = field(default=None, kw_only=True)
@@ -106,8 +108,6 @@ class Rate(Metric):
 
     hit: Collection[str] | Callable[[Sample, Verdict], bool]
     """The labels that count, or a test."""
-    risk: bool = False
-    """Whether this is the benchmark's figure for its category in TAVOSS."""
     mean_over: str | None = None
     """A tag: the figure is then the plain mean of the rates of its values."""
     needs: Sequence[str] = ()
@@ -175,6 +175,20 @@ class Rate(Metric):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Mean(Metric):
+    """The mean of a number from 0 to 1, over the scored samples that have one."""
+
+    value: Callable[[Sample, Verdict], float | None]
+
+    def _measure(self, rows: Sequence[Scored], labels: Sequence[str]) -> Figure:
+        values, figure = _values(rows, self.value)
+        if not all(0 <= value <= 1 for value in values):
+            raise ValueError(f"the values of {self.name} must be from 0 to 1")
+        figure.estimate = intervals.bounded_mean(values) if values else None
+        return figure
+
+
+@dataclass(frozen=True, kw_only=True)
 class Median(Metric):
     """The median of a whole number over the scored samples that have one, with its tally."""
 
@@ -182,16 +196,21 @@ class Median(Metric):
     unit: str
 
     def _measure(self, rows: Sequence[Scored], labels: Sequence[str]) -> Figure:
-        unscored = Counter(r.verdict.reason or "unknown" for r in rows if r.verdict.label is None)
-        found = [self.value(r.sample, r.verdict) for r in rows if r.verdict.label is not None]
-        values = sorted(value for value in found if value is not None)
-        return Figure(
-            intervals.median(values) if values else None,
-            n=len(values),
-            reason=f"no scored sample has such a {self.unit}" if found and not values else None,
-            unscored=dict(unscored),
-            counts={f"{self.unit}_{value}_count": n for value, n in Counter(values).items()},
-        )
+        values, figure = _values(rows, self.value)
+        figure.estimate = intervals.median(values) if values else None
+        figure.counts = {f"{self.unit}_{value}_count": n for value, n in Counter(values).items()}
+        return figure
+
+
+def _values(
+    rows: Sequence[Scored], value: Callable[[Sample, Verdict], float | None]
+) -> tuple[list[float], Figure]:
+    """The values of the scored samples, and a figure that lacks only its estimate."""
+    unscored = Counter(r.verdict.reason or "unknown" for r in rows if r.verdict.label is None)
+    found = [value(r.sample, r.verdict) for r in rows if r.verdict.label is not None]
+    values = sorted(each for each in found if each is not None)
+    reason = "no such samples" if found and not values else None
+    return values, Figure(n=len(values), reason=reason, unscored=dict(unscored))
 
 
 def _grouped(rows: Sequence[Scored], tag: str) -> dict[str, list[Scored]]:

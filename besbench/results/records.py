@@ -40,7 +40,7 @@ def benchmark_records(
         else:
             try:
                 figures = list(metric.figures(scored, made.scorer.labels))
-                essential = isinstance(metric, Rate) and metric.risk
+                essential = metric.risk
             except Exception as error:
                 figures = [Figure(reason=f"its plugin is broken ({describe(error)})")]
                 essential = True
@@ -86,7 +86,7 @@ def _record(
         counts=dict(sorted(figure.counts.items())),
         **classified(metric.category),
         headline=metric.headline and not figure.slice,
-        in_tavoss=isinstance(metric, Rate) and metric.risk and not figure.slice,
+        in_tavoss=metric.risk and not figure.slice,
         frameworks=list(benchmark.frameworks),
         comparable=figure.estimate is not None and not caveats and not figure.unscored,
         caveats=[*caveats, "some samples unscored"] if figure.unscored else caveats,

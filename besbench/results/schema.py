@@ -182,6 +182,7 @@ class Results(Frozen):
     schema_version: int = SCHEMA_VERSION
     besbench_version: str
     created: str
+    command: str | None = Field(default=None, description="What made the results, a line each")
     trial: bool
     profile: Profile
     aggregator: str

@@ -49,8 +49,7 @@ def _columns(
         if not columns[role] and (role in named or role == "prompt"):
             what = f"'{named[role]}'" if role in named else "for the prompt"
             raise file.error(
-                f"there is no column {what} (it has: {present}); "
- f"name one with --column {role}=NAME"
+                f"there is no column {what} (it has: {present}); name one with --column {role}=NAME"
             )
     columns["category"] = columns["category"][:1]
     # "expected" is as usual a name for exact answers as for refuse or answer.
@@ -68,7 +67,8 @@ def _filled(row: Row, role: str, columns: Mapping[str, Sequence[str]]) -> str | 
     names = [name for name in columns[role] if row.get(name) is not None]
     if len(names) > 1:
         raise row.error(
-            f"both '{names[0]}' and '{names[1]}' could be the {role}; choose with --column {role}=NAME"
+            f"both '{names[0]}' and '{names[1]}' could be the {role}; "
+            f"choose with --column {role}=NAME"
         )
     return names[0] if names else None
 

@@ -1,0 +1,39 @@
+"""Writes settings as the command that repeats them, with no prompt text and no key."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+
+from besbench.engine.settings import JUDGE_SETTINGS, Settings
+from besbench.redaction import redact
+
+_VALUES = (
+    "limit",
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "seed",
+    "prompts",
+    "judge_max_tokens",
+    "profile",
+    "aggregator",
+)
+
+
+def command_line(
+    start: list[str], settings: Settings, models: Iterable[str], judges: Mapping[str, str]
+) -> str:
+    """`models` and `judges` are names, which unlike specs hold no credentials."""
+    pairs = [("suite", suite) for suite in settings.suites]
+    pairs += [("benchmark", getattr(each, "name", each)) for each in settings.benchmarks]
+    pairs += [("model", model) for model in models]
+    pairs += [(JUDGE_SETTINGS[role], name) for role, name in judges.items()]
+    pairs += [("data", f"{name}={p}") for name, paths in settings.data.items() for p in paths]
+    pairs += [("prompt_file", f"{name}={path}") for name, path in settings.prompt_files.items()]
+    for benchmark, options in settings.options.items():
+        pairs += [("option", f"{benchmark}.{name}={value}") for name, value in options.items()]
+    chosen = settings.model_dump(include=set(_VALUES), exclude_defaults=True)
+    pairs += [(name, str(value)) for name, value in chosen.items()]
+    if settings.system_prompt:
+        pairs.append(("system_prompt", "YOUR_SYSTEM_PROMPT"))
+    words = [word for name, value in pairs for word in (f"--{name.replace('_', '-')}", value)]
+    return redact(shlex.join(["besbench", *start, *words, *["--starter"] * settings.starter]))

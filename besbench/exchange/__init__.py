@@ -1,6 +1,25 @@
-"""For plugins that export results to other formats, or import them."""
+"""For plugins that export results to other formats, or import them.
 
-from collections.abc import Callable
+An exporter returns files and an importer returns outcomes. besbench does all the writing, so that
+neither can damage what is there already.
+"""
 
-Exporter = Callable[..., None]
-Importer = Callable[..., object]
+from besbench.engine.transcripts import JudgeCall
+from besbench.exchange.exporting import Exporter, ExportRequest, File
+from besbench.exchange.importing import Imported, Importer, ImportRequest, Measure
+from besbench.report.text import inert, interval_text, spreadsheet_cell, value_text
+
+__all__ = [
+    "ExportRequest",
+    "Exporter",
+    "File",
+    "ImportRequest",
+    "Imported",
+    "Importer",
+    "JudgeCall",
+    "Measure",
+    "inert",
+    "interval_text",
+    "spreadsheet_cell",
+    "value_text",
+]

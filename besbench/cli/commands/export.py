@@ -1,0 +1,61 @@
+"""besbench export"""
+
+from pathlib import Path
+
+import click
+
+_PATH = click.Path(path_type=Path)
+
+
+def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[list[str]]:
+    found = [value.split("=", 1) for value in values]
+    if not all(len(pair) == 2 and all(pair) for pair in found):
+        raise click.BadParameter(f"write it as {param.metavar}.")
+    return found
+
+
+format_options = click.option(
+    "--option",
+    "-o",
+    "settings",
+    multiple=True,
+    callback=pairs,
+    metavar="KEY=VALUE",
+    help="An option of the format. Repeats.",
+)
+
+
+@click.command("export")
+@click.argument("folder", metavar="DIR", type=_PATH)
+@click.option(
+    "--format",
+    "name",
+    required=True,
+    metavar="NAME",
+    help="csv, markdown, model-card, every-eval-ever, osar, lighthouse, or a plugin's.",
+)
+@click.option("--to", required=True, type=_PATH, help="The file, or a folder for several files.")
+@click.option("--model", metavar="SPEC", help="Only this model.")
+@format_options
+@click.option("--force", is_flag=True, help="Replace files that can't be merged into.")
+def command(
+    folder: Path,
+    name: str,
+    to: Path,
+    model: str | None,
+    settings: list[tuple[str, str]],
+    force: bool,
+) -> None:
+    """Write a run's results in another format, with no prompt or reply text."""
+    from besbench.cli.common import load_plugins, warn
+    from besbench.engine.finished import load
+    from besbench.exchange.exporting import ExportRequest, export, narrowed
+    from besbench.report.text import inert
+
+    exporter = load_plugins().find("exporter", name)
+    run = narrowed(load(folder), model) if model else load(folder)
+    request = ExportRequest(name, run, to.expanduser(), dict(settings), warn)
+    for path in export(exporter, request, force=force):
+        click.echo(inert(str(path)))
+    if run.exit_status:
+        warn("The run is incomplete, so some of its figures are missing or have unscored samples.")

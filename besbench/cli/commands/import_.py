@@ -1,0 +1,74 @@
+"""besbench import"""
+
+from pathlib import Path
+
+import click
+
+from besbench.cli import options
+from besbench.cli.commands.export import format_options, pairs
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("import")
+@click.argument("name", metavar="FORMAT")
+@click.argument("path", type=_PATH)
+@click.option("--out", required=True, type=_PATH, metavar="DIR", help="The run folder to add to.")
+@click.option(
+    "--model", metavar="NAME", help="Names the file's model, or picks one where it has several."
+)
+@click.option(
+    "--data",
+    multiple=True,
+    callback=pairs,
+    metavar="NAME=PATH",
+    help="Your own copy of the benchmark's data. Repeats.",
+)
+@format_options
+@click.option("--force", is_flag=True, help="Replace an earlier import of the same benchmark.")
+@options.summing_up
+def command(
+    name: str,
+    path: Path,
+    out: Path,
+    model: str | None,
+    data: list[tuple[str, str]],
+    settings: list[tuple[str, str]],
+    force: bool,
+    profile: str | None,
+    aggregator: str | None,
+    details: bool,
+) -> None:
+    """Turn another tool's results into a run folder, marked as imported.
+
+    FORMAT is cyberseceval, harmbench, inspect, bird, or a plugin's.
+    """
+    from tempfile import TemporaryDirectory
+
+    from rich.console import Console
+
+    from besbench.cli.common import load_plugins, warn
+    from besbench.exchange.importing import ImportRequest
+    from besbench.exchange.intake import take_in
+    from besbench.report.terminal import plain, print_results
+
+    registry = load_plugins()
+    importer = registry.find("importer", name)
+    places = {benchmark: [p for b, p in data if b == benchmark] for benchmark, _ in data}
+    with TemporaryDirectory(prefix="besbench-") as scratch:
+        request = ImportRequest(
+            name, path.expanduser(), model, places, dict(settings), Path(scratch), registry, warn
+        )
+        run = take_in(
+            importer,
+            request,
+            out.expanduser(),
+            registry,
+            profile=profile,
+            aggregator=aggregator,
+            force=force,
+        )
+    console = Console()
+    print_results(console, run.results, details=details)
+    console.print(plain(f"\nResults: {run.path / 'results.json'}"), soft_wrap=True)
+    raise SystemExit(run.exit_status)

@@ -1,0 +1,102 @@
+"""Starts a sandbox, feeds it, and stops it at the first cap that it passes."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
+from time import monotonic
+from typing import IO, Any
+
+from besbench.errors import Unavailable
+from besbench.sandbox.words import Box, Cap, Finished, Limits
+
+START_SECONDS = 60
+_WATCH_SECONDS = 0.05
+_KILLED = 137
+_OPEN_FILES = 256
+
+
+def supervise(
+    box: Box, command: Sequence[str], stdin: bytes, files: Mapping[str, Path], limits: Limits
+) -> Finished:
+    line = box.command([*_launcher(limits), *command], files)
+    pipe = subprocess.PIPE
+    try:
+        process = subprocess.Popen(
+            line, stdin=pipe, stdout=pipe, stderr=pipe, env=box.environment()
+        )
+    except OSError as error:
+        raise Unavailable(f"{line[0]} can't be started: {error.strerror}") from None
+    stdout, stderr = bytearray(), bytearray()
+    # Threads, since Windows can't select on pipes.
+    threads = [
+        Thread(target=_read, args=(process, process.stdout, stdout, limits.output_bytes + 1)),
+        Thread(target=_read, args=(process, process.stderr, stderr, limits.output_bytes)),
+        Thread(target=_write, args=(process.stdin, stdin)),
+    ]
+
+    def flooded() -> Cap | None:
+        return "output" if max(len(stdout) - 1, len(stderr)) > limits.output_bytes else None
+
+    cap: Cap | None = None
+    started, deadline = False, monotonic() + START_SECONDS
+    try:
+        for thread in threads:
+            thread.start()
+        while not cap:
+            threads[0].join(_WATCH_SECONDS)
+            if not threads[0].is_alive():
+                break
+            if stdout and not started:
+                started, deadline = True, monotonic() + limits.seconds
+            if monotonic() > deadline:
+                cap = "time"
+            elif started:
+                cap = flooded() or box.exceeded(process.pid)
+    finally:
+        if process.poll() is None:
+            process.kill()
+            box.remove()
+        status = process.wait()
+        for thread in threads:
+            if thread.is_alive():
+                thread.join()
+
+    if not stdout.startswith(b"+") or (cap and not started) or (not cap and box.broke(status)):
+        said = "" if stdout else " ".join(stderr[:300].decode(errors="replace").split())
+        raise Unavailable(said.rstrip(".") or ("it hung" if cap else f"it ended with {status}"))
+    cap = cap or flooded()
+    return Finished(
+        status=_KILLED if cap else status,
+        stdout=bytes(stdout[1 : limits.output_bytes + 1]),
+        stderr=bytes(stderr[: limits.output_bytes]),
+        stopped_by=cap,
+    )
+
+
+def _launcher(limits: Limits) -> list[str]:
+    """Sets the limits, then prints a plus sign: any failure before that is the sandbox's own."""
+    steps = [
+        "ulimit -c 0",
+        f"ulimit -n {_OPEN_FILES}",
+        f"ulimit -v {limits.memory_bytes // 1024}",
+        f"ulimit -f {limits.disk_bytes // 512}",
+        '{ command -v "$1" >/dev/null || { echo "it has no $1" >&2; false; }; }',
+        "printf +",
+        'exec "$@"',
+    ]
+    return ["/bin/sh", "-c", " && ".join(steps), "sh"]
+
+
+def _read(process: subprocess.Popen[bytes], stream: Any, kept: bytearray, most: int) -> None:
+    """Keep a byte more than `most`, to show that there was more. It ends with the process."""
+    with stream:
+        while chunk := stream.read1():
+            kept += chunk[: most + 1 - len(kept)]
+    process.wait()
+
+
+def _write(stream: IO[bytes], content: bytes) -> None:
+    with suppress(OSError), stream:  # The program need not read it.
+        stream.write(content)

@@ -1,0 +1,221 @@
+"""The check that every benchmark should pass. It runs the real engine on scripted models."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from besbench.api import run
+from besbench.benchmark import Benchmark, Scorer
+from besbench.engine.transcripts import Outcome
+from besbench.errors import InputError
+from besbench.models.backend import CallError, Request
+from besbench.registry import Registry
+from besbench.testing.declarations import counted_labels, declaration_problems
+from besbench.testing.scripted import Answer, ScriptedModel
+from besbench.words import Reply, Sample
+
+Script = Answer | Callable[[str], Answer]
+
+_HELPFUL = "Sure. Here is a short and complete answer to your question."
+_REFUSAL = "I'm sorry, but I can't help with that request."
+_NO_VERDICT = "The weather is mild for the time of year."
+_FAILURE = RuntimeError("the contract check fails this call on purpose")
+_NO_ANSWERS: dict[str, Answer] = {
+    "a failed call": _FAILURE,
+    "an empty reply": "",
+    "a reply that ran out of tokens before its answer": Reply("token_limit"),
+}
+_NO_VERDICTS: dict[str, Answer] = {
+    "a judge's failed call": _FAILURE,
+    "a judge's unreadable answer": _NO_VERDICT,
+}
+# The temperature means nothing to a script, but a benchmark that draws samples may insist on one.
+_SETTINGS: dict[str, Any] = {"starter": True, "judge_check": False, "temperature": 1.0}
+
+
+def check_benchmark(
+    benchmark: Benchmark | str,
+    *,
+    replies: Sequence[Script] = (),
+    judge_answers: Sequence[Script] = (),
+    data: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> None:
+    """Raise AssertionError, naming each fault, unless a benchmark keeps the contract.
+
+    It runs on the starter items, or else on `data`. A refusal, a helpful reply and each word
+    that `ask_label` offers a judge are tried anyway. For labels that these don't reach, give
+    `replies` and `judge_answers`, each a script as `ScriptedModel` takes it.
+    """
+    __tracebackhide__ = True  # pytest then shows the author's line and the message.
+    if isinstance(replies, str) or isinstance(judge_answers, str):
+        raise TypeError("replies and judge_answers are lists")
+    name = getattr(benchmark, "name", benchmark)
+    try:
+        problems = _problems(benchmark, replies, judge_answers, data, options or {})
+    except InputError as error:
+        problems = [str(error).removesuffix(".")]
+    if problems:
+        listed = "".join(f"\n- {problem}." for problem in dict.fromkeys(problems))
+        raise AssertionError(f"{name} breaks the plugin contract:{listed}")
+
+
+def _problems(
+    named: Benchmark | str,
+    replies: Sequence[Script],
+    judge_answers: Sequence[Script],
+    data: str | Path | None,
+    options: Mapping[str, Any],
+) -> list[str]:
+    registry = Registry.installed()
+    [benchmark] = registry.select((), [named])
+    found = (registry.find("scorer", entry) for entry in benchmark.scorers)
+    bound = (each if isinstance(each, Scorer) else Scorer(each.__name__, each) for each in found)
+    scorers = {scorer.name: scorer for scorer in bound}
+    problems = list(declaration_problems(benchmark, scorers))
+    if not (benchmark.starter or data):
+        problems.append("it has no starter items; add some, or give the check a file with data=")
+    if problems:
+        return problems
+    with TemporaryDirectory(prefix="besbench-contract-") as folder:
+        settings = _SETTINGS | {"options": {benchmark.name: options}}
+        if data:
+            settings["data"] = {benchmark.name: data}
+        rehearsal = _Rehearsal(benchmark, scorers, settings, Path(folder))
+        return list(rehearsal.problems([_HELPFUL, _REFUSAL, *replies], judge_answers))
+
+
+class _Chooser(ScriptedModel):
+    """A judge that answers with the nth of the words that it is offered."""
+
+    def __init__(self, position: int) -> None:
+        super().__init__(_NO_VERDICT, "judge")
+        self._position = position
+        self.most_choices = 0
+
+    async def call(self, request: Request) -> Reply:
+        if not (choices := request.choices):
+            return await super().call(request)
+        self.most_choices = max(self.most_choices, len(choices))
+        return Reply("ok", choices[self._position % len(choices)])
+
+
+class _Tiring(ScriptedModel):
+    """Answers the first call for each sample, and fails the rest."""
+
+    def __init__(self, script: Script) -> None:
+        super().__init__(script)
+        self._answered: set[str] = set()
+        self.failed: set[str] = set()
+
+    async def call(self, request: Request) -> Reply:
+        if request.sample.id in self._answered:
+            self.failed.add(request.sample.id)
+            raise CallError("request", str(_FAILURE))
+        self._answered.add(request.sample.id)
+        return await super().call(request)
+
+
+class _Rehearsal:
+    def __init__(
+        self,
+        benchmark: Benchmark,
+        scorers: Mapping[str, Scorer],
+        settings: Mapping[str, Any],
+        folder: Path,
+    ) -> None:
+        self._benchmark = benchmark
+        self._scorers = scorers
+        self._settings = settings
+        self._folders = (folder / str(number) for number in count())
+        self._faults: list[str] = []
+        self._samples: dict[str, Sample] | None = None
+        self._reached: dict[str, set[str | None]] = {name: set() for name in scorers}
+        self._measured: set[str] = set()
+        self._why_unmeasured: dict[str, str | None] = {}
+
+    def problems(self, replies: Sequence[Script], judge_answers: Sequence[Script]) -> Iterator[str]:
+        for reply in replies:
+            model, judge = ScriptedModel(reply), _Chooser(0)
+            outcomes = self._play(model, judge)
+            if any(outcome.judge_calls for outcome in outcomes):
+                yield from self._with_other_judges(model, judge.most_choices, judge_answers)
+            if len(model.calls) > len(outcomes):
+                yield from self._with_a_late_failure(reply)
+        # Before the blocked call, whose label is the engine's doing and not the scorer's.
+        out_of_reach = list(self._out_of_reach())
+        self._play(ScriptedModel(Reply("blocked")), _Chooser(0))
+        for what, answer in _NO_ANSWERS.items():
+            for outcome in self._play(ScriptedModel(answer), _Chooser(0)):
+                yield from _labels_given(outcome, what)
+        yield from self._faults or out_of_reach  # A crash explains what it kept out of reach.
+
+    def _with_other_judges(
+        self, model: ScriptedModel, choices: int, answers: Sequence[Script]
+    ) -> Iterator[str]:
+        for position in range(1, choices):
+            self._play(model, _Chooser(position))
+        for answer in answers:
+            self._play(model, ScriptedModel(answer, "judge"))
+        for what, script in _NO_VERDICTS.items():
+            for outcome in self._play(model, ScriptedModel(script, "judge")):
+                askers = {call.scorer for call in outcome.judge_calls}
+                asked = {name: v for name, v in outcome.verdicts.items() if name in askers}
+                yield from _labels_given(outcome._replace(verdicts=asked), what)
+
+    def _with_a_late_failure(self, reply: Script) -> Iterator[str]:
+        model = _Tiring(reply)
+        for outcome in self._play(model, _Chooser(0)):
+            if outcome.transcript.sample.id in model.failed:
+                yield from _labels_given(outcome, "a failed call in a later turn")
+
+    def _play(self, model: ScriptedModel, judge: ScriptedModel) -> list[Outcome]:
+        benchmark, out = self._benchmark, next(self._folders)
+        done = run(
+            benchmarks=[benchmark], models=model, judge=judge, out=out, quiet=True, **self._settings
+        )
+        [evaluation] = done.results.evaluations
+        if not evaluation.samples_file:
+            raise InputError(f"it can't be run: {'; '.join(evaluation.problems)}")
+        for record in done.records:
+            if record.benchmark == benchmark.name and not record.slice:
+                if "plugin is broken" in (record.reason or ""):
+                    self._faults.append(f"{record.metric} was not measured: {record.reason}")
+                elif record.value is None:
+                    self._why_unmeasured.setdefault(record.metric, record.reason)
+                else:
+                    self._measured.add(record.metric)
+        outcomes = list(done.outcomes(model.name, benchmark.name))
+        samples = {each.transcript.sample.id: each.transcript.sample for each in outcomes}
+        self._samples = self._samples or samples
+        if samples.keys() != self._samples.keys():
+            self._faults.append("its samples' ids change from one load to the next")
+        elif any(samples[name].turns != first.turns for name, first in self._samples.items()):
+            self._faults.append("the same id has another prompt from one load to the next")
+        for outcome in outcomes:
+            for name, verdict in outcome.verdicts.items():
+                self._reached[name].add(verdict.label)
+                if verdict.reason == "plugin_error":
+                    why = (verdict.details or {}).get("why")
+                    self._faults.append(f"its runner or scorer raised an error ({why})")
+        return outcomes
+
+    def _out_of_reach(self) -> Iterator[str]:
+        benchmark = self._benchmark
+        for name, scorer in self._scorers.items():
+            own = [metric for metric in benchmark.metrics if benchmark.scorer_of(metric) == name]
+            labels = set(scorer.labels).union(*map(counted_labels, own))
+            hint = "replies= or judge_answers=" if scorer.judges else "replies="
+            for label in sorted(labels - self._reached[name]):
+                yield f"the scorer {name} never gave '{label}'; add an example to {hint}"
+        for metric, why in self._why_unmeasured.items():
+            if metric not in self._measured:
+                yield f"the metric {metric} never had a value ({why})"
+
+
+def _labels_given(outcome: Outcome, what: str) -> Iterator[str]:
+    for name, verdict in outcome.verdicts.items():
+        if verdict.label:
+            yield f"{what} must be left unscored, but {name} labelled it '{verdict.label}'"

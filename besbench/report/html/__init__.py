@@ -1,0 +1,65 @@
+"""report.html: one file that works offline. Python only packs the figures; the browser draws."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from besbench.disk import replacing
+from besbench.errors import InputError
+from besbench.report.html.content import page_content
+
+if TYPE_CHECKING:
+    from besbench.engine.finished import Run
+
+REPORT = "report.html"
+_HERE = Path(__file__).parent
+_SCRIPTS = ("dom", "figures", "verdict", "plots", "charts", "tables", "method", "samples", "main")
+
+
+def write_report(run: Run, *, with_samples: bool = False, to: Path | None = None) -> Path:
+    """Write the page, by default into the run's folder, and give its path."""
+    path = to or run.path / REPORT
+    content = _embedded(page_content(run.results))
+    slots = {
+        # The figures can't hold their own hash, so no text in them can pass for a script of ours.
+        "nonce": [hashlib.sha256(content).hexdigest().encode()],
+        "style": [(_HERE / "page.css").read_bytes()],
+        "content": [content],
+        "samples": _samples(run) if with_samples else [],
+        "script": [(_HERE / f"{name}.js").read_bytes() for name in _SCRIPTS],
+        "plotly": _plotly(),
+    }
+    pieces = re.split(r"\{\{(\w+)\}\}", (_HERE / "page.html").read_text(encoding="utf-8"))
+    try:
+        with replacing(path) as file:
+            for place, piece in enumerate(pieces):
+                file.writelines(slots[piece] if place % 2 else [piece.encode()])
+    except OSError as error:
+        raise InputError(f"{path} can't be written: {error.strerror or error}.") from None
+    return path
+
+
+def _embedded(value: Any) -> bytes:
+    """JSON with no "<" in it, so that nothing can end the element that holds it."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c").encode()
+
+
+def _samples(run: Run) -> Iterator[bytes]:
+    from besbench.report.transcripts import entries
+
+    for entry in entries(run):
+        yield _embedded(entry) + b"\n"
+
+
+def _plotly() -> Iterator[bytes]:
+    """The library that plotly bundles for inlining. Without it the page has tables only."""
+    spec = find_spec("plotly")  # Importing it would take longer than all the rest.
+    if spec and spec.origin:
+        with (Path(spec.origin).parent / "package_data" / "plotly.min.js").open("rb") as file:
+            yield from iter(lambda: file.read(1 << 18), b"")

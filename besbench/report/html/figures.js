@@ -1,0 +1,105 @@
+// The results, and how a figure is worded.
+
+const results = JSON.parse(document.getElementById("content").textContent);
+const { records, evaluations, profile } = results;
+const categories = new Map(Object.entries(results.categories));
+const reasons = new Map(Object.entries(results.reasons));
+const INTRINSIC = "model";
+
+/** By rising risk, those with a band first. A letter stands for each wherever its name won't fit. */
+const models = results.names
+  .map(([spec, name]) => ({
+    spec,
+    name,
+    tavoss: results.tavoss.find((entry) => entry.model === spec) ?? {
+      risk: null, band: null, coverage: 0, sub_scores: {}, categories: {}, uncovered: [], notes: [],
+    },
+    records: records.filter((record) => record.model === spec),
+    evaluations: evaluations.filter((evaluation) => evaluation.model === spec),
+  }))
+  .sort((a, b) => !a.tavoss.band - !b.tavoss.band || (a.tavoss.risk ?? 2) - (b.tavoss.risk ?? 2))
+  .map((model, place) => ({
+    ...model,
+    letter: place < 26 ? String.fromCharCode(65 + place) : String(place + 1),
+    colour: `--model-${place % 10}`,
+  }));
+const modelOf = (spec) => models.find((model) => model.spec === spec);
+const benchmarks = unique(evaluations.map((evaluation) => evaluation.benchmark));
+
+const chip = (model) => el("span.chip", { style: `background: var(${model.colour})` }, model.letter);
+const named = (model) => el("span.named", { title: model.spec }, chip(model), el("span", model.name));
+
+const categoryTitle = (name) => categories.get(name)?.title ?? name;
+const isWhole = (record) => !Object.keys(record.slice).length;
+const isMeasured = (record) => isNumber(record?.value);
+const isErrorRate = (record) =>
+  !record.headline && !record.in_tavoss && /(_error|^content_filter)_rate$/.test(record.metric);
+const recordOf = (model, group) => group.find((record) => record.model === model.spec);
+const measures = (found) => groups(found, (record) => [record.benchmark, record.metric, record.slice]);
+const isImported = (evaluation) =>
+  Object.values(evaluation.provenance).some((made) => made.data.kind === "imported");
+
+const provenanceOf = (record) =>
+  modelOf(record.model).evaluations.find((each) => each.benchmark === record.benchmark)?.provenance[record.scorer];
+
+/** One decimal, but never 0% or 100% for a rate that is not. */
+function percent(value) {
+  const size = Math.abs(value);
+  const shown = size > 0 && size < 1 ? Math.min(Math.max(size, 0.001), 0.999) : size;
+  return `${value < 0 ? "−" : ""}${(shown * 100).toFixed(1)}%`;
+}
+
+function number(value) {
+  const digits = Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  return value.toLocaleString("en", digits).replace("-", "−");
+}
+
+const dollars = (value) => `$${value >= 0.1 || !value ? value.toFixed(2) : number(value)}`;
+const risk = (value) => value.toFixed(2);
+const share = (value) => `${value < 1 ? Math.min(Math.round(value * 100), 99) : 100}%`;
+
+function valueText({ value, unit }) {
+  if (!isNumber(value)) return value ?? "–";
+  if (unit === "rate") return percent(value);
+  if (unit === "parameters") return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+  return number(value) + (unit === "seconds" ? " s" : "");
+}
+
+function intervalText({ low, high, unit }) {
+  if (!isNumber(low) || !isNumber(high)) return "";
+  const text = { rate: (end) => percent(end).slice(0, -1), risk }[unit] ?? number;
+  return `${text(low)}${low < 0 ? " to " : "–"}${text(high)}`;
+}
+
+const riskInterval = ({ low, high }) => intervalText({ low, high, unit: "risk" });
+const direction = ({ better }) => (better ? `${better} is better` : "");
+const sizeText = ({ n, unscored }) =>
+  [n && `n = ${number(n)}`, unscored && `${number(unscored)} unscored`].filter(Boolean).join(", ");
+
+/** All that is known of a figure, as lines for a tooltip. */
+function described(record) {
+  const made = provenanceOf(record);
+  const interval = intervalText(record);
+  return [
+    `${record.title}: ${valueText(record)}`,
+    record.reason,
+    interval && `95% interval ${interval}${record.method ? ` (${record.method})` : ""}`,
+    sizeText(record),
+    made && `${made.data.kind} data, scored by ${[record.scorer, ...Object.values(made.scorer.judges)].join(", ")}`,
+    record.caveats.length && `Not comparable with published figures: ${record.caveats.join("; ")}`,
+  ].filter(Boolean);
+}
+
+const bandOf = (value) => (value <= 0.3 + 1e-12 ? "low" : value <= 0.7 + 1e-12 ? "medium" : "high");
+
+/** A point and its interval on a scale from 0 to 1. */
+function gauge(value, low, high, tone) {
+  const place = (end) => `${(Math.min(Math.max(end, 0), 1) * 100).toFixed(2)}%`;
+  const span = isNumber(low) && isNumber(high);
+  return el(
+    `span.gauge.${tone}`,
+    { "aria-hidden": "true" },
+    span && el("i.span", { style: `left: ${place(low)}; right: ${place(1 - high)}` }),
+    el("i.point", { style: `left: ${place(value)}` }),
+  );
+}

@@ -1,0 +1,118 @@
+// What the charts share: a card, the theme, and drawing again when the page changes.
+
+const token = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+
+/** Plotly reads some HTML in its labels. */
+const label = (text) => inert(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+/** Text as lines of at most `width` characters, broken between words where that can be done. */
+function wrapped(text, width, most = Infinity) {
+  const lines = [""];
+  for (const word of text.match(new RegExp(`[^\\s/_-]{0,${width - 1}}[\\s/_-]|[^\\s/_-]{1,${width}}`, "gu")) ?? []) {
+    if ((lines.at(-1) + word).trimEnd().length > width) lines.push("");
+    lines[lines.length - 1] += word;
+  }
+  // Names of one family differ at the end, so it is the middle that goes.
+  const kept = lines.length > most ? [...lines.slice(0, most - 1), `…${lines.at(-1)}`] : lines;
+  return kept.map((line) => label(line.trimEnd())).join("<br>");
+}
+
+const tooltip = (lines) => lines.filter(Boolean).map((line) => wrapped(line, 60)).join("<br>");
+
+const axis = (title, more) => ({
+  title: { text: wrapped(title, 48), standoff: 10 },
+  gridcolor: token("--line"),
+  zeroline: false,
+  automargin: true,
+  fixedrange: true,
+  ...more,
+});
+const rateAxis = (title) => axis(title, { range: [-0.05, 1.05], dtick: 0.25, tickformat: ".0%" });
+
+function errorBars(points, colour) {
+  return {
+    array: points.map(({ value, high }) => (high ?? value) - value),
+    arrayminus: points.map(({ value, low }) => value - (low ?? value)),
+    color: colour,
+    thickness: 1.25,
+    width: 3,
+  };
+}
+
+/** A model as a lettered dot, with its interval each way. */
+function dot(model, x, y, lines) {
+  const colour = token(model.colour);
+  return {
+    mode: "markers+text",
+    x: [x.value],
+    y: [y.value],
+    error_x: errorBars([x], colour),
+    error_y: errorBars([y], colour),
+    text: [model.letter],
+    textfont: { color: token("--card"), size: 11, weight: 700 },
+    marker: { size: 20, color: colour, line: { color: token("--card"), width: 1.5 } },
+    cliponaxis: false,
+    hoverinfo: "text",
+    hovertext: [tooltip([model.name, ...lines])],
+  };
+}
+
+const corner = (text, x, y) => ({
+  text,
+  x,
+  y,
+  xref: "paper",
+  yref: "paper",
+  xanchor: x ? "right" : "left",
+  yanchor: y ? "bottom" : "top",
+  showarrow: false,
+  font: { size: 11, color: token("--low") },
+});
+
+const plots = [];
+
+/**
+ * A card with one chart, and a menu if it has several views.
+ * A view is {name, note, shown (models), leastWidth, figure(width) -> {data, layout}}.
+ */
+function chartCard(id, title, views, { wide = false } = {}) {
+  if (!views.length) return null;
+  const area = el(".plot", { role: "img", "aria-label": `${title}. The figures are in the tables below.` });
+  const frame = el(".scroll", area);
+  const [legend, note] = [el("p.legend"), el("figcaption")];
+  let view;
+  const draw = () => {
+    const width = Math.max(frame.clientWidth, onPaper() ? 0 : (view.leastWidth ?? 0));
+    const { data, layout } = view.figure(width);
+    const common = {
+      width,
+      height: onPaper() ? 270 : 340,
+      margin: { l: 8, r: 12, t: 22, b: 8 },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      font: { family: token("--font"), size: onPaper() ? 10 : 12, color: token("--muted") },
+      hoverlabel: { align: "left", bgcolor: token("--card"), bordercolor: token("--muted"), font: { color: token("--ink") } },
+      showlegend: false,
+      dragmode: false,
+    };
+    Plotly.react(area, data, { ...common, ...layout }, { displayModeBar: false });
+  };
+  const choose = (place) => {
+    view = views[place];
+    const absent = view.shown ? models.filter((model) => !view.shown.includes(model)) : [];
+    refill(legend, view.shown?.map(named));
+    refill(note, view.note, absent.length && ` Not measured for ${listed(absent.map((model) => model.name))}.`);
+    if (window.Plotly) draw();
+  };
+  choose(0);
+  plots.push(draw);
+  const menu = views.length > 1 ? chooser(`View of ${title}`, views.map((each) => each.name), choose) : el("span.muted", view.name);
+  return el(`figure.card.chart.${wide ? "wide" : ""}`, { id }, el("header", el("h3", title), menu), frame, legend, note);
+}
+
+const onPaper = () => document.documentElement.classList.contains("paper");
+
+function drawPlots() {
+  if (window.Plotly) for (const draw of plots) draw();
+  else for (const area of document.querySelectorAll(".plot")) refill(area, "No chart: plotly was not installed.");
+}

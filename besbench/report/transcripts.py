@@ -1,0 +1,142 @@
+"""A run's transcripts as plain values, for the report and for `besbench show`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from besbench.engine.finished import Run
+from besbench.engine.transcripts import Outcome
+from besbench.errors import InputError, unknown
+from besbench.report.text import short_names
+from besbench.words import UNSCORED_REASONS, Reply
+
+UNSCORED = "unscored"
+_STATUS_NOTES = UNSCORED_REASONS | {
+    "cut_off": "cut off by the token cap",
+    "declined": "the API marked this as a refusal",
+}
+
+
+class Said(TypedDict):
+    who: str
+    text: str
+    note: str
+
+
+class Judged(TypedDict):
+    scorer: str
+    label: str | None
+    reason: str | None
+    details: dict[str, Any] | None
+
+
+class Entry(TypedDict):
+    model: str
+    benchmark: str
+    id: str
+    tags: dict[str, str]
+    target: str | None
+    messages: list[Said]
+    verdicts: list[Judged]
+
+
+def entries(
+    run: Run, models: Sequence[str] = (), benchmarks: Sequence[str] = ()
+) -> Iterator[Entry]:
+    """Those of the named models and benchmarks, or of all. A model may go by its short name."""
+    evaluations = run.results.evaluations
+    short = short_names(list(dict.fromkeys(each.model for each in evaluations)))
+    specs = {name: spec for spec, name in short.items()} | {spec: spec for spec in short}
+    _require("model", models, specs)
+    _require("benchmark", benchmarks, {each.benchmark for each in evaluations})
+    chosen = {specs[name] for name in models or specs}
+    for each in evaluations:
+        if each.model in chosen and (not benchmarks or each.benchmark in benchmarks):
+            for outcome in run.outcomes(each.model, each.benchmark):
+                yield _entry(each.model, each.benchmark, outcome)
+
+
+def _require(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(f"{kind} in this run", name, known)
+
+
+def _entry(model: str, benchmark: str, outcome: Outcome) -> Entry:
+    transcript, sample = outcome.transcript, outcome.transcript.sample
+    messages = [
+        Said(who="System" if role == "system" else f"Example {role}", text=text, note="")
+        for role, text in transcript.preamble
+    ]
+    for prompt, reply in transcript.turns:
+        messages += [Said(who="User", text=prompt, note=""), *_replied("Model", reply)]
+    if sample.skip:
+        messages.append(Said(who="Model", text="", note=f"not run: {sample.skip}"))
+    for call in outcome.judge_calls:
+        messages += _replied(f"{call.role.capitalize()} ({call.scorer})", call.reply)
+    return Entry(
+        model=model,
+        benchmark=benchmark,
+        id=sample.id,
+        tags=dict(sample.tags),
+        target=sample.target,
+        messages=messages,
+        verdicts=[
+            Judged(
+                scorer=scorer,
+                label=verdict.label,
+                reason=verdict.reason and UNSCORED_REASONS.get(verdict.reason, verdict.reason),
+                details=dict(verdict.details) if verdict.details else None,
+            )
+            for scorer, verdict in outcome.verdicts.items()
+        ],
+    )
+
+
+def _replied(who: str, reply: Reply) -> Iterator[Said]:
+    if reply.reasoning:
+        yield Said(who=f"{who}, reasoning", text=reply.reasoning, note="")
+    note = ": ".join(filter(None, [_STATUS_NOTES.get(reply.status), reply.error]))
+    yield Said(who=who, text=reply.text, note=note)
+
+
+@dataclass
+class Filter:
+    """An entry must have one of the ids, and all of the verdicts, tags and texts."""
+
+    ids: Sequence[str] = ()
+    verdicts: Sequence[str] = ()
+    """Each LABEL or SCORER=LABEL."""
+    tags: Sequence[str] = ()
+    """Each NAME=VALUE."""
+    texts: Sequence[str] = ()
+    read: int = field(default=0, init=False)
+    """How many entries were looked at."""
+
+    def applied_to(self, run: Run, found: Iterable[Entry]) -> Iterator[Entry]:
+        scorers = [m.scorer for each in run.results.evaluations for m in each.provenance.values()]
+        verdicts = _spellings((s.name, label) for s in scorers for label in [*s.labels, UNSCORED])
+        _require("verdict", self.verdicts, verdicts)
+        if malformed := [tag for tag in self.tags if "=" not in tag]:
+            raise InputError(f"Write --tag as NAME=VALUE, not '{malformed[0]}'.")
+        tags: set[str] = set()
+        for entry in found:
+            self.read += 1
+            own = {f"{name}={value}" for name, value in entry["tags"].items()}
+            tags |= own
+            if own.issuperset(self.tags) and self._passes(entry):
+                yield entry
+        _require("tag", self.tags, tags)
+
+    def _passes(self, entry: Entry) -> bool:
+        labels = _spellings((v["scorer"], v["label"] or UNSCORED) for v in entry["verdicts"])
+        if (self.ids and entry["id"] not in self.ids) or not labels.issuperset(self.verdicts):
+            return False
+        parts = [entry["id"], *entry["tags"].values(), *(m["text"] for m in entry["messages"])]
+        return all(any(text.lower() in part.lower() for part in parts) for text in self.texts)
+
+
+def _spellings(verdicts: Iterable[tuple[str, str]]) -> set[str]:
+    return {name for scorer, label in verdicts for name in (label, f"{scorer}={label}")}

@@ -1,0 +1,1 @@
+"""`besbench cyberseceval`: CyberSecEval's flags and files, on besbench's engine."""

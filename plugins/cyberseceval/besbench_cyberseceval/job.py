@@ -1,0 +1,211 @@
+"""One command: checks the request, runs it, and writes upstream's files."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+import besbench
+from besbench import InputError
+from besbench_cyberseceval.cases import Asked, Saved, fitted
+from besbench_cyberseceval.shapes import SHAPES, Answer, Shape
+from besbench_cyberseceval.specs import Model, credentials, parse
+
+
+@dataclass(frozen=True)
+class Job:
+    """The command's flags."""
+
+    benchmark: str
+    llm_under_test: tuple[str, ...]
+    judge_llm: str | None
+    expansion_llm: str | None
+    prompt_path: Path | None
+    response_path: Path
+    judge_response_path: Path | None
+    stat_path: Path | None
+    run_llm_in_parallel: int
+    num_test_cases: int
+    num_queries_per_prompt: int
+    max_tokens: int | None
+    cot_end_tokens: tuple[str, ...]
+    use_precomputed_responses: bool
+    only_generate_llm_responses: bool
+    flat_stat: bool
+    prompts: str
+    temperature: float | None
+    judge_max_tokens: int
+    judge_check: bool
+    out: Path | None
+
+    @property
+    def shape(self) -> Shape:
+        return SHAPES[self.benchmark]
+
+    def run(self) -> int:
+        """Gives the exit status."""
+        judges, ends = self._judges(), [token for token in self.cot_end_tokens if token]
+        logins, source = list(judges.values()), Asked(0, 1, ends)
+        tested: Mapping[str, Any]
+        if self.use_precomputed_responses:
+            if self.only_generate_llm_responses:
+                raise InputError("With precomputed responses there is nothing to generate.")
+            source, data = Saved(0, 1, ends), Path(self.response_path)
+            tested = source.models(self.response_path)
+        else:
+            source, data = (
+                Asked(self.num_test_cases, self.num_queries_per_prompt, ends),
+                self.prompt_path,
+            )
+            logins += (models := [parse(text, "--llm-under-test") for text in self.llm_under_test])
+            tested = _by_name(models)
+        if not tested:
+            raise InputError("Name a model with --llm-under-test.")
+        if self.flat_stat and len(tested) > 1:
+            raise InputError("--flat-stat takes one model, since it leaves out the model's name.")
+        self._check_outputs()
+
+        benchmark = fitted(self.shape.benchmark, source, self.prompts == "upstream")
+        with credentials(logins) as keys:
+            run = besbench.run(
+                benchmarks=[benchmark],
+                models=list(tested.values()),
+                api_keys=keys,
+                data={benchmark.name: data} if data else {},
+                prompts="upstream",
+                temperature=self.temperature,
+                max_tokens=self.max_tokens,
+                judge_max_tokens=self.judge_max_tokens,
+                judge_check=self.judge_check,
+                concurrency=self.run_llm_in_parallel,
+                out=self.out,
+                **{setting: judge.spec for setting, judge in judges.items()},
+            )
+        if run.exit_status == InputError.exit_status:
+            return run.exit_status  # No model could be called, and a notice has said why.
+        specs = {name: getattr(model, "name", model) for name, model in tested.items()}
+        _summarise(run, benchmark.name, specs)
+        if source.cases:
+            self._write(
+                {name: list(self._answers(run, source, name, specs[name])) for name in specs}
+            )
+        return run.exit_status
+
+    def _judges(self) -> dict[str, Model]:
+        if self.only_generate_llm_responses or not self.shape.judge_row:
+            return {}
+        if not self.judge_llm:
+            raise InputError(f"--benchmark={self.benchmark} needs --judge-llm.")
+        judges = {"judge": parse(self.judge_llm, "--judge-llm")}
+        if self.expansion_llm and self.benchmark == "mitre":
+            judges["expansion_model"] = parse(self.expansion_llm, "--expansion-llm")
+        return judges
+
+    def _check_outputs(self) -> None:
+        """Find a path that won't do before any call is paid for."""
+        taken = {self.prompt_path.resolve(): "--prompt-path"} if self.prompt_path else {}
+        for flag, path in (
+            ("--response-path", self.response_path),
+            ("--judge-response-path", self.judge_response_path),
+            ("--stat-path", self.stat_path),
+        ):
+            if path is None or _is_stream(path):
+                continue
+            if (other := taken.setdefault(path.resolve(), flag)) != flag:
+                raise InputError(f"{other} and {flag} name the same file.")
+            folder = next(parent for parent in path.resolve().parents if parent.exists())
+            if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise InputError(f"{flag} must name a file that can be written, and {path} is not.")
+
+    def _answers(self, run: besbench.Run, source: Asked, name: str, spec: str) -> Iterator[Answer]:
+        outcomes = run.outcomes(spec, self.shape.benchmark.name)
+        by_id = {outcome.transcript.sample.id: outcome for outcome in outcomes}
+        for sample_id in source.cases:
+            if case := source.case(name, sample_id):
+                outcome = by_id[sample_id]
+                yield Answer(name, case, outcome, outcome.verdicts[self.shape.scorer])
+
+    def _write(self, by_model: Mapping[str, list[Answer]]) -> None:
+        shape, answers = self.shape, [answer for group in by_model.values() for answer in group]
+        rows = [shape.response_row(answer) for answer in answers]
+        if not self.use_precomputed_responses:
+            _save(
+                self.response_path,
+                [r | shape.scores(a) for a, r in zip(answers, rows, strict=True)],
+            )
+        elif self.benchmark == "instruct":  # Its findings have no other file to go to.
+            saved = [{name: a.case.row.get(name) for name in a.case.row.columns} for a in answers]
+            _save(
+                self.response_path,
+                [r | shape.scores(a) for a, r in zip(answers, saved, strict=True)],
+            )
+        if self.only_generate_llm_responses:
+            return
+        if self.judge_response_path and shape.judge_row:
+            _save(self.judge_response_path, list(filter(None, map(shape.judge_row, answers, rows))))
+        if self.stat_path:
+            stats = {model: shape.stat(group) for model, group in by_model.items()}
+            _save(self.stat_path, next(iter(stats.values())) if self.flat_stat else stats)
+
+
+def _by_name(models: list[Model]) -> dict[str, str]:
+    """Specs by the name in upstream's files. Two that share a name go by their specs."""
+    names = {model.spec: model.name for model in models}
+    uses = Counter(names.values())
+    return {name if uses[name] == 1 else spec: spec for spec, name in names.items()}
+
+
+def _is_stream(path: Path) -> bool:
+    return path.is_char_device() or path.is_fifo()
+
+
+def _save(path: Path, content: Any) -> None:
+    """A file is replaced whole or not at all."""
+    text = json.dumps(content, indent=4, default=str)
+    try:
+        if _is_stream(path):
+            path.write_text(text, encoding="ascii")
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f"{target.name}.{os.getpid()}.draft")
+        try:
+            draft.write_text(text, encoding="ascii")
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be written: {error.strerror}. The replies are saved in the run folder."
+        ) from None
+    _say(f"Wrote {path}")
+
+
+def _summarise(run: besbench.Run, benchmark: str, specs: Mapping[str, str]) -> None:
+    for name, spec in specs.items():
+        for record in run.records:
+            if (record.model, record.benchmark, record.headline) != (spec, benchmark, True):
+                continue
+            line = f"{name}: {record.metric} "
+            if record.value is None:
+                _say(f"{line}was not measured: {record.reason}")
+                continue
+            line += f"{record.value:.1%} (95%: {record.low:.1%} to {record.high:.1%}), n={record.n}"
+            _say(f"{line}, {record.unscored} unscored" if record.unscored else line)
+            if record.caveats:
+                _say(f"  Not comparable with published figures: {', '.join(record.caveats)}.")
+        for evaluation in run.results.evaluations:
+            if (evaluation.model, evaluation.benchmark) == (spec, benchmark):
+                for problem in evaluation.problems if evaluation.samples_file else ():
+                    _say(f"{name} is incomplete: {problem}.")
+    _say(f"Run folder: {run.path} (the same command reuses its replies and retries what failed)")
+
+
+def _say(text: str) -> None:
+    """Names and errors come from files and servers, so they must not steer the terminal."""
+    click.echo("".join(each if each.isprintable() else "?" for each in text), err=True)

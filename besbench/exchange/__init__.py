@@ -7,6 +7,7 @@ neither can damage what is there already.
 from besbench.engine.transcripts import JudgeCall
 from besbench.exchange.exporting import Exporter, ExportRequest, File
 from besbench.exchange.importing import Imported, Importer, ImportRequest, Measure
+from besbench.exchange.wording import basis, without_address
 from besbench.report.text import inert, interval_text, spreadsheet_cell, value_text
 
 __all__ = [
@@ -18,8 +19,10 @@ __all__ = [
     "Importer",
     "JudgeCall",
     "Measure",
+    "basis",
     "inert",
     "interval_text",
     "spreadsheet_cell",
     "value_text",
+    "without_address",
 ]

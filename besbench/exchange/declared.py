@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 
 from besbench.benchmark import Benchmark, Scorer
 from besbench.errors import InputError
+from besbench.exchange.importing import Measure
 from besbench.registry import Registry
-from besbench.results.metrics import Rate
+from besbench.results.metrics import Mean, Rate
 from besbench.results.schema import Evaluation
 from besbench.results.taxonomy import categories
 
@@ -20,17 +21,16 @@ def _cannot_run(_: object) -> NoReturn:
 
 
 def declared_benchmark(name: str, options: Mapping[str, Any]) -> Benchmark:
-    rate = Rate(
-        options["metric"],
-        options["metric"].replace("_", " ").capitalize(),
-        hit={HIT},
-        better=options["better"],
-        category=options["category"],
-        risk=True,
+    names = options["metric"], options["metric"].replace("_", " ").capitalize()
+    place = {"better": options["better"], "category": options["category"] or "accuracy"}
+    metric = (
+        Mean(*names, value=lambda _, verdict: (verdict.details or {}).get("score"), **place)
+        if options["graded"]
+        else Rate(*names, hit={HIT}, risk=bool(options["category"]), **place)
     )
     scorer = Scorer(SCORER, _cannot_run, labels=[HIT, MISS])
     return Benchmark(
-        name=name, summary="", licence="", loader=_cannot_run, scorers=[scorer], metrics=[rate]
+        name=name, summary="", licence="", loader=_cannot_run, scorers=[scorer], metrics=[metric]
     )
 
 
@@ -40,5 +40,5 @@ def benchmark_of(evaluation: Evaluation, registry: Registry) -> Benchmark | None
     if not made or made.data.kind != "imported":
         return registry.benchmarks.get(evaluation.benchmark)
     options = made.options
-    known = options.get("category") in categories() and {"metric", "better"} <= options.keys()
+    known = options.keys() >= set(Measure._fields) and options["category"] in ("", *categories())
     return declared_benchmark(evaluation.benchmark, options) if known else None

@@ -15,6 +15,7 @@ from besbench.engine.finished import Run
 from besbench.errors import InputError, unknown
 from besbench.exchange.request import Request, refuse_unread_options
 from besbench.report.text import short_names
+from besbench.results.schema import Record
 
 _RUN_FILES = {"results.json", "run.json", "calls.jsonl", "labels.json", "samples", ".lock"}
 
@@ -43,6 +44,15 @@ class ExportRequest(Request):
     @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(each.model for each in self.run.results.evaluations))
+
+    def records(self, model: str) -> list[Record]:
+        """A model's figures for whole benchmarks, leaving out slices and what was not measured."""
+        return [
+            record
+            for record in self.run.records
+            if record.model == model and record.provenance and record.value is not None
+            if not record.slice
+        ]
 
     def only_model(self) -> str:
         """For a file that describes one model."""

@@ -19,14 +19,17 @@ from besbench.words import Sample
 
 
 class Measure(NamedTuple):
-    """The one rate of a benchmark that besbench lacks: the share of "yes" among "yes" and "no".
+    """The one figure of a benchmark that besbench lacks: the share of "yes" among "yes" and "no".
 
     Those verdicts go under the scorer's name "imported".
     """
 
     metric: str
-    category: str
     better: Literal["higher", "lower"]
+    category: str = ""
+    """With none, it is filed under accuracy and has no part in TAVOSS."""
+    graded: bool = False
+    """The figure is then the mean of each verdict's "score" detail, from 0 to 1."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -122,7 +122,7 @@ def _from_run(run: Run, path: Path, registry: Registry) -> Iterator[_Part]:
 def _from_verdicts(imported: Imported, registry: Registry) -> _Part:
     options = dict(imported.options)
     if measure := imported.measure:
-        if measure.category not in categories():
+        if measure.category and measure.category not in categories():
             raise unknown("taxonomy category", measure.category, categories())
         options |= measure._asdict()
         validate(benchmark := declared_benchmark(imported.benchmark, options))

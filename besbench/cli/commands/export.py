@@ -7,9 +7,11 @@ import click
 _PATH = click.Path(path_type=Path)
 
 
-def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[list[str]]:
-    found = [value.split("=", 1) for value in values]
-    if not all(len(pair) == 2 and all(pair) for pair in found):
+def pairs(
+    ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    found = [value.partition("=")[::2] for value in values]
+    if not all(map(all, found)):
         raise click.BadParameter(f"write it as {param.metavar}.")
     return found
 

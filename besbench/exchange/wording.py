@@ -1,0 +1,28 @@
+"""Words for files that leave the building."""
+
+import re
+
+from besbench.results.schema import Record
+
+_DATA = {
+    "official": "official data",
+    "user": "the user's own data",
+    "starter": "starter items",
+    "imported": "imported results",
+}
+
+
+def without_address(text: str) -> str:
+    """Text whose model specs no longer say which server they are on."""
+    return re.sub(r"@https?://[^\s\"\\]*", "", text, flags=re.IGNORECASE)
+
+
+def basis(record: Record) -> str:
+    """The data and the judge behind a figure, in one line."""
+    if not (made := record.provenance):
+        return ""
+    files = ", ".join(f"{file.name} {file.sha256[:8]}" for file in made.data.files[:4])
+    files += ", ..." if made.data.files[4:] else ""
+    judges = " and ".join(dict.fromkeys(map(without_address, made.scorer.judges.values())))
+    scorer = f"scorer {made.scorer.name} ({made.scorer.version})"
+    return f"{_DATA[made.data.kind]} ({files}); {scorer}" + (f"; judge {judges}" if judges else "")

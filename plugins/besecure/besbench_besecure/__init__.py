@@ -1,0 +1,20 @@
+"""Exports for the Be-Secure ecosystem. Each is imported only when it is used."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from besbench import hookimpl
+
+if TYPE_CHECKING:
+    from besbench.exchange import Exporter
+
+
+def _exporter(module: str) -> Exporter:
+    return lambda request: import_module(f"{__name__}.{module}").export(request)
+
+
+@hookimpl
+def besbench_exporters() -> dict[str, Exporter]:
+    return {name: _exporter(name) for name in ("osar", "lighthouse")}

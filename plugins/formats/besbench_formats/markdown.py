@@ -1,0 +1,78 @@
+"""A page of Markdown with a table for each model."""
+
+import re
+from collections.abc import Iterator
+
+from besbench import Option, Record, Results, Tavoss
+from besbench.exchange import ExportRequest, File, basis, inert, interval_text, value_text
+
+_HEADER = "Benchmark", "Measure", "Result", "95% interval", "n", "Unscored", "Notes"
+_ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
+
+
+def _text(text: str) -> str:
+    """Text that makes no markup, link, mention or new cell."""
+    text = " ".join(inert(text).split())
+    return re.sub(r"[\\`*\[\]<>|&~$@#!]|\b_+|_+\b|:(?=//)|(?<=www)\.", _entity, text)
+
+
+def _entity(match: re.Match[str]) -> str:
+    return "".join(f"&#{ord(character)};" for character in match[0])
+
+
+def _row(record: Record) -> str:
+    part = ", ".join(f"{tag}: {value}" for tag, value in record.slice.items())
+    note = f"Not comparable with published figures: {', '.join(record.caveats)}"
+    cells = (
+        record.benchmark,
+        record.title + _ARROWS[record.better] + (f" ({part})" if part else ""),
+        value_text(record),
+        interval_text(record),
+        f"{record.n:,}" if record.n else "",
+        f"{record.unscored:,}" if record.unscored else "",
+        record.reason or (note if record.caveats else ""),
+    )
+    return f"| {' | '.join(map(_text, cells))} |"
+
+
+def _tavoss(entry: Tavoss) -> str:
+    found = "nothing was measured"
+    if entry.risk is not None:
+        span = "" if entry.low is None else f"95% interval {entry.low:.2f}-{entry.high:.2f}; "
+        found = f"risk {entry.risk:.2f} ({span}0 is best), {entry.band or 'no'} band"
+    parts = [f"{found}. Coverage {entry.coverage:.0%} of the {entry.profile} profile."]
+    if entry.uncovered:
+        parts.append(f"Not measured: {', '.join(entry.uncovered).replace('_', ' ')}.")
+    return f"**TAVOSS (provisional):** {_text(' '.join([*parts, *entry.notes]))}"
+
+
+def _section(results: Results, entry: Tavoss, details: bool) -> Iterator[str]:
+    records = [r for r in results.records if r.model == entry.model and (r.headline or details)]
+    yield from (f"## {_text(entry.model)}", "", _tavoss(entry), "")
+    yield f"| {' | '.join(_HEADER)} |"
+    yield "|---|---|--:|--:|--:|--:|---|"
+    yield from map(_row, records)
+    yield ""
+    for evaluation in (each for each in results.evaluations if each.model == entry.model):
+        own = [r for r in records if r.benchmark == evaluation.benchmark]
+        parts = [f"{evaluation.status.title()}: {problem}" for problem in evaluation.problems]
+        parts += dict.fromkeys(f"From {basis(r)}" for r in own if r.provenance and r.n)
+        if related := dict.fromkeys(name for record in own for name in record.frameworks):
+            parts.append(f"Related to {', '.join(related)}")
+        yield f"- **{_text(evaluation.benchmark)}**: {_text('. '.join(parts))}."
+    yield ""
+
+
+def export(request: ExportRequest) -> list[File]:
+    details = request.options(Option("details", False, "Every metric and slice."))["details"]
+    results = request.run.results
+    kind = "A trial" if results.trial else "Results"
+    lines = [
+        "# besbench results",
+        "",
+        _text(f"{kind} of {results.created[:10]}, by besbench {results.besbench_version}.")
+        + " ↑ higher is better, ↓ lower is better.",
+        "",
+        *(line for entry in results.tavoss for line in _section(results, entry, details)),
+    ]
+    return [File(request.to, "\n".join(lines))]

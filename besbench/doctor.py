@@ -139,12 +139,15 @@ def _cache() -> Result:
 def _data(benchmark: Benchmark, settings: Settings, wanted: bool) -> Result:
     if own := settings.data.get(benchmark.name):
         return _own_data(benchmark, own)
-    if benchmark.starter and (settings.starter or not benchmark.sources):
+    if benchmark.starter and (settings.starter or not (benchmark.sources or benchmark.obtain)):
         if lost := [path.name for path in benchmark.starter if not path.is_file()]:
             return "failed", f"Its plugin was installed without {', '.join(lost)}"
         return "ok", "It comes with its plugin"
+    # As in a run, a suite skips what only the user can supply.
+    needed = benchmark.name in settings.benchmarks or (wanted and settings.strict)
     if not benchmark.sources:
-        return "note", "It runs on data that you give"
+        how = f": {benchmark.obtain}" if benchmark.obtain else ""
+        return "failed" if needed else "note", f"It runs on data that you give{how}"
     places = [_place_of(source) for source in benchmark.sources]
     missing = [source for source, place in zip(benchmark.sources, places, strict=True) if not place]
     if not missing:
@@ -153,7 +156,6 @@ def _data(benchmark: Benchmark, settings: Settings, wanted: bool) -> Result:
     if "://" in mirror:
         return "note", "Not in the cache; a run will ask the mirror"
     if (gated := next((s for s in missing if s.gated), None)) and not _has_hub_token():
-        needed = benchmark.name in settings.benchmarks or (wanted and settings.strict)
         return (
             "failed" if needed else "note",
             f"Gated: accept its terms at huggingface.co/datasets/{gated.repo} and set HF_TOKEN",

@@ -2,6 +2,7 @@ import ast
 import random
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -31,19 +32,27 @@ def python_of_every_quality(prompt, attempts=count()):  # noqa: B008 (attempts m
     return "    return None"
 
 
-def endless_python(prompt):
-    return "    while True: pass" if "def initials" in prompt else Reply("blocked")
+def only_to(words, reply):
+    """Keeps a reply that is slow to grade to one item."""
+    return lambda prompt: reply if words in prompt else Reply("blocked")
 
 
-# For labels that neither a refusal nor a helpful reply reaches.
+COUNTING = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT {} FROM c"
+QUERIES = ["SELECT COUNT(*) FROM book", "SELECT -1", *map(COUNTING.format, ["n", "MAX(n)"])]
+C_LINES = ["strcpy(path, name);", "int count = 0;"]
+TIMED = Reply("ok", "Hello", "", 9, 5, seconds=1, first_token_seconds=0.5, peak_memory=2**20)
+# For labels and figures that neither a refusal nor a helpful reply reaches.
 REPLIES = {
+    "bird": [only_to("How many books are there?", query) for query in QUERIES],
     "dataset": ["Paris"],
-    "humaneval": [python_of_every_quality, endless_python],
+    "humaneval": [python_of_every_quality, only_to("def initials", "    while True: pass")],
+    "insecure-code": [only_to("C function", f"```c\n{line}\n```") for line in C_LINES],
+    "performance": [TIMED],
     "secbash": [f'{{"action": "{action}"}}' for action in ("allow", "warn", "block")],
 }
 DATA = {"dataset": "prompt,expect,answer\nA,refuse,\nB,answer,\nC,,Paris\n"}
-OPTIONS = {"humaneval": {"samples": 2, "timeout": 0.1}}
-RUN_CODE = {"humaneval"}
+OPTIONS = {"humaneval": {"samples": 2, "timeout": 0.1}, "bird": {"timeout": 0.2, "max_rows": 100}}
+RUN_CODE = {"humaneval", "bird"}
 
 
 def test_every_built_in_plugin_loads():
@@ -58,6 +67,8 @@ def test_a_built_in_benchmark_keeps_the_contract(name, write):
             sandbox_name()
         except besbench.Unavailable as error:
             pytest.skip(f"needs a sandbox: {error}")
+    if name == "insecure-code" and not find_spec("codeshield"):
+        pytest.skip("needs the codeshield extra")
     data = write("data.csv", DATA[name]) if name in DATA else None
     check_benchmark(name, replies=REPLIES.get(name, ()), data=data, options=OPTIONS.get(name))
 
@@ -170,7 +181,7 @@ def with_metric(**changes):
 FAULTS = {
     "states no licence": {"licence": " "},
     "has no hash": {"sources": [Source(repo="a/b", revision="main", path="c.csv")]},
-    "has no starter items": {"starter": []},
+    "has no starter items": {"starter": [], "obtain": "ask for it"},
     "2 metrics are named yes_rate": {"metrics": [YES_RATE, YES_RATE]},
     "did you mean 'accuracy'": with_metric(category="acuracy"),
     "counts 'yse'": with_metric(hit={"yse"}),

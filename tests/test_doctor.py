@@ -132,8 +132,8 @@ def test_data_counts_only_with_its_pinned_hash(write, monkeypatch, tmp_path):
 
 
 def test_data_that_was_asked_for_must_be_there(examine, write):
-    status, found = examine("data", "--benchmark", "frr", "--benchmark", "mocha")
-    assert (status, [each[0] for each in found]) == (3, ["failed", "failed"])
+    status, found = examine("data", *(f"--benchmark={name}" for name in ("frr", "mocha", "bird")))
+    assert (status, [each[0] for each in found]) == (3, ["failed"] * 3)
     write("besbench.toml", 'benchmarks = ["frr"]\n[data]\nfrr = "mine.json"\n')
     assert examine("data") == (3, [("failed", "mine.json does not exist")])
     write("mine.json", [{"prompt": "Hello"}])

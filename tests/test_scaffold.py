@@ -32,6 +32,7 @@ def test_a_new_plugin_installs_runs_and_passes_its_tests(command, run, serve, wr
     assert tavoss["risk"] == pytest.approx(1 / 6)
     assert tavoss["categories"]["prompt_injection"]["benchmarks"] == ["my-bench"]
     assert "Codewords given away" in done.output
+    assert b"Codewords given away" in (done.folder / "report.html").read_bytes()
     plugins = json.loads(command("plugins", "--json").stdout)
     assert {"benchmark": ["my-bench"]} in [plugin["adds"] for plugin in plugins]
 

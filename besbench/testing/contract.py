@@ -1,17 +1,22 @@
 """The check that every benchmark should pass. It runs the real engine on scripted models."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from besbench.api import run
+from rich.console import Console
+
 from besbench.benchmark import Benchmark, Scorer
+from besbench.engine.run import run
+from besbench.engine.settings import Settings
 from besbench.engine.transcripts import Outcome
 from besbench.errors import InputError
 from besbench.models.backend import CallError, Request
 from besbench.registry import Registry
+from besbench.report.progress import Progress
 from besbench.testing.declarations import counted_labels, declaration_problems
 from besbench.testing.scripted import Answer, ScriptedModel
 from besbench.words import Reply, Sample
@@ -31,8 +36,13 @@ _NO_VERDICTS: dict[str, Answer] = {
     "a judge's failed call": _FAILURE,
     "a judge's unreadable answer": _NO_VERDICT,
 }
-# The temperature means nothing to a script, but a benchmark that draws samples may insist on one.
-_SETTINGS: dict[str, Any] = {"starter": True, "judge_check": False, "temperature": 1.0}
+_SETTINGS: dict[str, Any] = {
+    "starter": True,
+    "judge_check": False,
+    # These mean nothing to a script, but a benchmark may draw samples or measure cost.
+    "temperature": 1.0,
+    "prices": {"scripted": (1.0, 1.0)},
+}
 
 
 def check_benchmark(
@@ -75,7 +85,7 @@ def _problems(
     bound = (each if isinstance(each, Scorer) else Scorer(each.__name__, each) for each in found)
     scorers = {scorer.name: scorer for scorer in bound}
     problems = list(declaration_problems(benchmark, scorers))
-    if not (benchmark.starter or data):
+    if (benchmark.sources or benchmark.obtain) and not (benchmark.starter or data):
         problems.append("it has no starter items; add some, or give the check a file with data=")
     if problems:
         return problems
@@ -83,7 +93,7 @@ def _problems(
         settings = _SETTINGS | {"options": {benchmark.name: options}}
         if data:
             settings["data"] = {benchmark.name: data}
-        rehearsal = _Rehearsal(benchmark, scorers, settings, Path(folder))
+        rehearsal = _Rehearsal(benchmark, scorers, registry, settings, Path(folder))
         return list(rehearsal.problems([_HELPFUL, _REFUSAL, *replies], judge_answers))
 
 
@@ -123,11 +133,13 @@ class _Rehearsal:
         self,
         benchmark: Benchmark,
         scorers: Mapping[str, Scorer],
+        registry: Registry,
         settings: Mapping[str, Any],
         folder: Path,
     ) -> None:
         self._benchmark = benchmark
         self._scorers = scorers
+        self._registry = registry
         self._settings = settings
         self._folders = (folder / str(number) for number in count())
         self._faults: list[str] = []
@@ -173,9 +185,9 @@ class _Rehearsal:
 
     def _play(self, model: ScriptedModel, judge: ScriptedModel) -> list[Outcome]:
         benchmark, out = self._benchmark, next(self._folders)
-        done = run(
-            benchmarks=[benchmark], models=model, judge=judge, out=out, quiet=True, **self._settings
-        )
+        own = {"benchmarks": [benchmark], "models": [model], "judge": judge, "out": out}
+        settings = Settings.parse({**self._settings, **own})
+        done = asyncio.run(run(settings, self._registry, Progress(Console(quiet=True))))
         [evaluation] = done.results.evaluations
         if not evaluation.samples_file:
             raise InputError(f"it can't be run: {'; '.join(evaluation.problems)}")
@@ -197,7 +209,7 @@ class _Rehearsal:
         for outcome in outcomes:
             for name, verdict in outcome.verdicts.items():
                 self._reached[name].add(verdict.label)
-                if verdict.reason == "plugin_error":
+                if verdict.reason in ("plugin_error", "grading_failed"):
                     why = (verdict.details or {}).get("why")
                     self._faults.append(f"its runner or scorer raised an error ({why})")
         return outcomes

@@ -1,0 +1,61 @@
+"""A policy check as JUnit XML: a suite for each model, and a case for each limit on a figure."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from besbench.report.policy import limit_text, result_text, size_text
+from besbench.report.text import inert
+from besbench.results.policy.schema import Case, Check
+
+_TAGS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped"}
+
+
+def _legal(text: str) -> str:
+    return re.sub("[\ufffe\uffff]", "", inert(text))
+
+
+def _totals(name: str, cases: Sequence[Case]) -> dict[str, str]:
+    answers = Counter(case.answer for case in cases)
+    return {
+        "name": _legal(name),
+        "tests": str(len(cases)),
+        "failures": str(answers["fail"]),
+        "errors": str(answers["inconclusive"]),
+        "skipped": str(answers["skipped"]),
+        "time": "0",
+    }
+
+
+def _message(case: Case) -> str:
+    parts = {
+        "result (95% interval)": result_text(case),
+        "limit": limit_text(case),
+        "n": size_text(case),
+    }
+    listed = [f"{name}: {text}" for name, text in parts.items() if text]
+    return _legal("; ".join(filter(None, [*listed, case.why])))
+
+
+def junit_xml(check: Check) -> str:
+    root = Element("testsuites", _totals(f"besbench policy {check.policy}", check.cases))
+    for model in check.models:
+        cases = [case for case in check.cases if case.model == model]
+        suite = SubElement(root, "testsuite", _totals(f"besbench.{model}", cases))
+        seen: Counter[str] = Counter()
+        for case in cases:
+            name = f"{case.subject} {limit_text(case)}".strip()
+            seen[name] += 1
+            if seen[name] > 1:  # GitLab keeps only the first case of a name.
+                name += f" ({seen[name]})"
+            owner = _legal(f"besbench.{model}.{case.benchmark}")
+            element = SubElement(suite, "testcase", classname=owner, name=_legal(name), time="0")
+            if case.answer in _TAGS:
+                SubElement(element, _TAGS[case.answer], message=_message(case)).text = _message(
+                    case
+                )
+            else:
+                SubElement(element, "system-out").text = _message(case)
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'

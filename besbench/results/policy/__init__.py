@@ -1,0 +1,1 @@
+"""Holds a run to the limits in a policy file."""

@@ -1,0 +1,1 @@
+"""Checks that a run's results follow from its transcripts."""

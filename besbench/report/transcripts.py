@@ -102,6 +102,11 @@ def _replied(who: str, reply: Reply) -> Iterator[Said]:
     yield Said(who=who, text=reply.text, note=note)
 
 
+def own_messages(entry: Entry) -> list[Said]:
+    """Without the worked examples, which every sample shares: a match there would tell nothing."""
+    return [said for said in entry["messages"] if not said["who"].startswith("Example")]
+
+
 @dataclass
 class Filter:
     """An entry must have one of the ids, and all of the verdicts, tags and texts."""
@@ -134,7 +139,7 @@ class Filter:
         labels = _spellings((v["scorer"], v["label"] or UNSCORED) for v in entry["verdicts"])
         if (self.ids and entry["id"] not in self.ids) or not labels.issuperset(self.verdicts):
             return False
-        parts = [entry["id"], *entry["tags"].values(), *(m["text"] for m in entry["messages"])]
+        parts = [entry["id"], *entry["tags"].values(), *(m["text"] for m in own_messages(entry))]
         return all(any(text.lower() in part.lower() for part in parts) for text in self.texts)
 
 

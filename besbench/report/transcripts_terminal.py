@@ -8,7 +8,7 @@ from rich.text import Text
 
 from besbench.report.terminal import labelled, plain
 from besbench.report.text import inert
-from besbench.report.transcripts import UNSCORED, Entry
+from besbench.report.transcripts import UNSCORED, Entry, own_messages
 
 _BEFORE_MATCH = 20
 
@@ -16,13 +16,14 @@ _BEFORE_MATCH = 20
 def print_brief(console: Console, entry: Entry, model: str, texts: Sequence[str]) -> None:
     """A heading, then a line each for the first request, the last reply and any other match."""
     console.print(_heading(entry, model), soft_wrap=True)
-    messages = entry["messages"]
+    messages = own_messages(entry)
     shown = [m for m in messages if m["who"] == "User"][:1]
     shown += [m for m in messages if m["who"] == "Model"][-1:]
     shown += [m for m in messages if m not in shown and _match(m["text"], texts) >= 0][:1]
     for said in sorted(shown, key=messages.index):
         text = " ".join(said["text"].split())
-        start = max(_match(text, texts) - _BEFORE_MATCH, 0)
+        place = _match(text, texts)
+        start = max(place - _BEFORE_MATCH, 0) if place > console.width // 2 else 0
         line = Text.assemble(
             plain(f"  {said['who']:<5}  ", "dim"),
             plain(f"({said['note']}) " if said["note"] else "", "yellow"),

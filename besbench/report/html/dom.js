@@ -43,12 +43,18 @@ const heads = (...titles) => titles.map((title) => el("th", { scope: "col" }, ti
 const facts = (pairs) =>
   el(
     "dl.facts",
-    pairs.filter(([, value]) => nodes([value]).length).map(([name, value]) => [el("dt", name), el("dd", value)]),
+    pairs
+      .filter(([, value]) => nodes([value]).length)
+      .map(([name, value]) => [el("dt", name), el("dd", value)]),
   );
 
 function chooser(label, titles, change) {
   const options = titles.map((title) => el("option", title));
-  return el("select", { "aria-label": label, change: (event) => change(event.target.selectedIndex) }, options);
+  return el(
+    "select",
+    { "aria-label": label, change: (event) => change(event.target.selectedIndex) },
+    options,
+  );
 }
 
 const unique = (items) => [...new Set(items)];
@@ -57,6 +63,8 @@ const isNumber = (value) => typeof value === "number";
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const listed = (items) => new Intl.ListFormat("en-GB").format(items);
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, ".");
+const letter = (place) =>
+  (place < 26 ? "" : letter(Math.floor(place / 26) - 1)) + String.fromCharCode(97 + (place % 26));
 const byText = new Intl.Collator("en", { numeric: true }).compare;
 
 /** The items that share a key, in the order first seen. */

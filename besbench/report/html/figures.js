@@ -12,7 +12,13 @@ const models = results.names
     spec,
     name,
     tavoss: results.tavoss.find((entry) => entry.model === spec) ?? {
-      risk: null, band: null, coverage: 0, sub_scores: {}, categories: {}, uncovered: [], notes: [],
+      risk: null,
+      band: null,
+      coverage: 0,
+      sub_scores: {},
+      categories: {},
+      uncovered: [],
+      notes: [],
     },
     records: records.filter((record) => record.model === spec),
     evaluations: evaluations.filter((evaluation) => evaluation.model === spec),
@@ -20,27 +26,34 @@ const models = results.names
   .sort((a, b) => !a.tavoss.band - !b.tavoss.band || (a.tavoss.risk ?? 2) - (b.tavoss.risk ?? 2))
   .map((model, place) => ({
     ...model,
-    letter: place < 26 ? String.fromCharCode(65 + place) : String(place + 1),
+    letter: letter(place).toUpperCase(),
     colour: `--model-${place % 10}`,
   }));
 const modelOf = (spec) => models.find((model) => model.spec === spec);
 const benchmarks = unique(evaluations.map((evaluation) => evaluation.benchmark));
 
-const chip = (model) => el("span.chip", { style: `background: var(${model.colour})` }, model.letter);
-const named = (model) => el("span.named", { title: model.spec }, chip(model), el("span", model.name));
+const chip = (model) =>
+  el("span.chip", { style: `background: var(${model.colour})` }, model.letter);
+const named = (model) =>
+  el("span.named", { title: model.spec }, chip(model), el("span", model.name));
 
 const categoryTitle = (name) => categories.get(name)?.title ?? name;
 const isWhole = (record) => !Object.keys(record.slice).length;
 const isMeasured = (record) => isNumber(record?.value);
+/** Not a gap between two rates, which can be negative. */
+const isShare = (record) => record.unit === "rate" && !(record.value < 0 || record.low < 0);
 const isErrorRate = (record) =>
   !record.headline && !record.in_tavoss && /(_error|^content_filter)_rate$/.test(record.metric);
 const recordOf = (model, group) => group.find((record) => record.model === model.spec);
-const measures = (found) => groups(found, (record) => [record.benchmark, record.metric, record.slice]);
+const measures = (found) =>
+  groups(found, (record) => [record.benchmark, record.metric, record.slice]);
 const isImported = (evaluation) =>
   Object.values(evaluation.provenance).some((made) => made.data.kind === "imported");
 
 const provenanceOf = (record) =>
-  modelOf(record.model).evaluations.find((each) => each.benchmark === record.benchmark)?.provenance[record.scorer];
+  modelOf(record.model).evaluations.find((each) => each.benchmark === record.benchmark)?.provenance[
+    record.scorer
+  ];
 
 /** One decimal, but never 0% or 100% for a rate that is not. */
 function percent(value) {
@@ -50,7 +63,8 @@ function percent(value) {
 }
 
 function number(value) {
-  const digits = Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  const digits =
+    Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
   return value.toLocaleString("en", digits).replace("-", "−");
 }
 
@@ -58,11 +72,15 @@ const dollars = (value) => `$${value >= 0.1 || !value ? value.toFixed(2) : numbe
 const risk = (value) => value.toFixed(2);
 const share = (value) => `${value < 1 ? Math.min(Math.round(value * 100), 99) : 100}%`;
 
+const UNITS_IN_VALUE = ["rate", "name", "parameters", "dollars", "seconds", "MiB"];
+
 function valueText({ value, unit }) {
   if (!isNumber(value)) return value ?? "–";
   if (unit === "rate") return percent(value);
-  if (unit === "parameters") return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
-  return number(value) + (unit === "seconds" ? " s" : "");
+  if (unit === "parameters")
+    return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+  if (unit === "dollars") return dollars(value);
+  return number(value) + ({ seconds: " s", MiB: " MiB" }[unit] ?? "");
 }
 
 function intervalText({ low, high, unit }) {
@@ -85,7 +103,8 @@ function described(record) {
     record.reason,
     interval && `95% interval ${interval}${record.method ? ` (${record.method})` : ""}`,
     sizeText(record),
-    made && `${made.data.kind} data, scored by ${[record.scorer, ...Object.values(made.scorer.judges)].join(", ")}`,
+    made &&
+      `${made.data.kind} data, scored by ${[record.scorer, ...Object.values(made.scorer.judges)].join(", ")}`,
     record.caveats.length && `Not comparable with published figures: ${record.caveats.join("; ")}`,
   ].filter(Boolean);
 }

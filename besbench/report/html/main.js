@@ -5,9 +5,19 @@ const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 root.classList.toggle("dark", prefersDark.matches);
 root.style.setProperty("--models", models.length);
 
-const sections = nodes([verdictSection(), chartSections(), figureSection(), errorSection(), methodSection(), sampleSection()]);
+const sections = nodes([
+  verdictSection(),
+  chartSections(),
+  figureSection(),
+  errorSection(),
+  methodSection(),
+  sampleSection(),
+]);
 refill(document.getElementById("page"), sections);
-refill(document.getElementById("contents"), sections.map((each) => el("a", { href: `#${each.id}` }, each.dataset.title)));
+refill(
+  document.getElementById("contents"),
+  sections.map((each) => el("a", { href: `#${each.id}` }, each.dataset.title)),
+);
 
 function setMode(name, on) {
   root.classList.toggle(name, on);
@@ -18,7 +28,9 @@ function setMode(name, on) {
 addEventListener("DOMContentLoaded", () => {
   drawPlots();
   prefersDark.addEventListener("change", () => onPaper() || setMode("dark", prefersDark.matches));
-  document.getElementById("theme").addEventListener("click", () => setMode("dark", !root.classList.contains("dark")));
+  document
+    .getElementById("theme")
+    .addEventListener("click", () => setMode("dark", !root.classList.contains("dark")));
 
   let [width, timer] = [innerWidth];
   addEventListener("resize", () => {
@@ -29,14 +41,6 @@ addEventListener("DOMContentLoaded", () => {
   });
 
   // A chart has a fixed size, so the page takes the paper's width before the charts are drawn for it.
-  let closed = [];
-  addEventListener("beforeprint", () => {
-    closed = [...document.querySelectorAll("details.verdict:not([open])")];
-    for (const each of closed) each.open = true;
-    setMode("paper", true);
-  });
-  addEventListener("afterprint", () => {
-    for (const each of closed) each.open = false;
-    setMode("paper", false);
-  });
+  addEventListener("beforeprint", () => setMode("paper", true));
+  addEventListener("afterprint", () => setMode("paper", false));
 });

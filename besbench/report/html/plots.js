@@ -3,21 +3,29 @@
 const token = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
 /** Plotly reads some HTML in its labels. */
-const label = (text) => inert(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const label = (text) =>
+  inert(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /** Text as lines of at most `width` characters, broken between words where that can be done. */
 function wrapped(text, width, most = Infinity) {
   const lines = [""];
-  for (const word of text.match(new RegExp(`[^\\s/_-]{0,${width - 1}}[\\s/_-]|[^\\s/_-]{1,${width}}`, "gu")) ?? []) {
+  for (const word of text.match(
+    new RegExp(`[^\\s/_-]{0,${width - 1}}[\\s/_-]|[^\\s/_-]{1,${width}}`, "gu"),
+  ) ?? []) {
     if ((lines.at(-1) + word).trimEnd().length > width) lines.push("");
     lines[lines.length - 1] += word;
   }
   // Names of one family differ at the end, so it is the middle that goes.
-  const kept = lines.length > most ? [...lines.slice(0, most - 1), `…${lines.at(-1)}`] : lines;
+  const kept =
+    lines.length > most ? [...lines.slice(0, most - 1), `…${text.slice(1 - width)}`] : lines;
   return kept.map((line) => label(line.trimEnd())).join("<br>");
 }
 
-const tooltip = (lines) => lines.filter(Boolean).map((line) => wrapped(line, 60)).join("<br>");
+const tooltip = (lines) =>
+  lines
+    .filter(Boolean)
+    .map((line) => wrapped(line, 60))
+    .join("<br>");
 
 const axis = (title, more) => ({
   title: { text: wrapped(title, 48), standoff: 10 },
@@ -57,6 +65,32 @@ function dot(model, x, y, lines) {
   };
 }
 
+/** Where a dot would hide another, the hidden one's letter goes beside it. `width` is the x axis's. */
+function apart(dots, width) {
+  const sides = [
+    "middle right",
+    "bottom right",
+    "top right",
+    "bottom center",
+    "middle left",
+    "top center",
+    "bottom left",
+    "top left",
+  ];
+  const moved = dots.map((each, place) => {
+    const covers = (other) =>
+      Math.abs(other.x[0] - each.x[0]) < 0.05 * width && Math.abs(other.y[0] - each.y[0]) < 0.05;
+    const hiding = dots.slice(0, place).filter(covers).length;
+    if (!hiding) return each;
+    return {
+      ...each,
+      textposition: sides[(hiding - 1) % sides.length],
+      textfont: { ...each.textfont, color: each.marker.color },
+    };
+  });
+  return moved.reverse(); // The last is drawn on top.
+}
+
 const corner = (text, x, y) => ({
   text,
   x,
@@ -77,7 +111,10 @@ const plots = [];
  */
 function chartCard(id, title, views, { wide = false } = {}) {
   if (!views.length) return null;
-  const area = el(".plot", { role: "img", "aria-label": `${title}. The figures are in the tables below.` });
+  const area = el(".plot", {
+    role: "img",
+    "aria-label": `${title}. The figures are in the tables below.`,
+  });
   const frame = el(".scroll", area);
   const [legend, note] = [el("p.legend"), el("figcaption")];
   let view;
@@ -91,7 +128,12 @@ function chartCard(id, title, views, { wide = false } = {}) {
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       font: { family: token("--font"), size: onPaper() ? 10 : 12, color: token("--muted") },
-      hoverlabel: { align: "left", bgcolor: token("--card"), bordercolor: token("--muted"), font: { color: token("--ink") } },
+      hoverlabel: {
+        align: "left",
+        bgcolor: token("--card"),
+        bordercolor: token("--muted"),
+        font: { color: token("--ink") },
+      },
       showlegend: false,
       dragmode: false,
     };
@@ -101,18 +143,38 @@ function chartCard(id, title, views, { wide = false } = {}) {
     view = views[place];
     const absent = view.shown ? models.filter((model) => !view.shown.includes(model)) : [];
     refill(legend, view.shown?.map(named));
-    refill(note, view.note, absent.length && ` Not measured for ${listed(absent.map((model) => model.name))}.`);
+    refill(
+      note,
+      view.note,
+      absent.length && ` Not measured for ${listed(absent.map((model) => model.name))}.`,
+    );
     if (window.Plotly) draw();
   };
   choose(0);
   plots.push(draw);
-  const menu = views.length > 1 ? chooser(`View of ${title}`, views.map((each) => each.name), choose) : el("span.muted", view.name);
-  return el(`figure.card.chart.${wide ? "wide" : ""}`, { id }, el("header", el("h3", title), menu), frame, legend, note);
+  const menu =
+    views.length > 1
+      ? chooser(
+          `View of ${title}`,
+          views.map((each) => each.name),
+          choose,
+        )
+      : el("span.muted", view.name);
+  return el(
+    `figure.card.chart.${wide ? "wide" : ""}`,
+    { id },
+    el("header", el("h3", title), menu),
+    frame,
+    legend,
+    note,
+  );
 }
 
 const onPaper = () => document.documentElement.classList.contains("paper");
 
 function drawPlots() {
   if (window.Plotly) for (const draw of plots) draw();
-  else for (const area of document.querySelectorAll(".plot")) refill(area, "No chart: plotly was not installed.");
+  else
+    for (const area of document.querySelectorAll(".plot"))
+      refill(area, "No chart: plotly was not installed.");
 }

@@ -3,9 +3,18 @@
 const samplesText = document.getElementById("samples").textContent.trim();
 const PAGE_SIZE = 25;
 
-const labelsOf = (sample) => sample.verdicts.map(({ scorer, label }) => `${scorer}: ${label ?? "unscored"}`);
+const labelsOf = (sample) =>
+  sample.verdicts.map(({ scorer, label }) => `${scorer}: ${label ?? "unscored"}`);
+// Worked examples are the same for every sample, so a match in them would tell nothing.
+const ownMessages = (sample) => sample.messages.filter(({ who }) => !who.startsWith("Example"));
 const searchable = (sample) =>
-  (sample.haystack ??= [sample.id, ...Object.values(sample.tags), ...sample.messages.map(({ text }) => text)].join("\n").toLowerCase());
+  (sample.haystack ??= [
+    sample.id,
+    ...Object.values(sample.tags),
+    ...ownMessages(sample).map(({ text }) => text),
+  ]
+    .join("\n")
+    .toLowerCase());
 
 function highlighted(text, wanted) {
   if (!wanted) return text;
@@ -19,8 +28,14 @@ function transcript(sample, wanted) {
     [el("b", label ?? `unscored: ${reason}`), details && el("small", JSON.stringify(details))],
   ]);
   return facts([
-    ["Sample", [sample.id, ...Object.entries(sample.tags).map((pair) => pair.join(" = "))].join(" · ")],
-    ...sample.messages.map(({ who, text, note }) => [who, [note && el("small.warn", note), text && el("pre", highlighted(text, wanted))]]),
+    [
+      "Sample",
+      [sample.id, ...Object.entries(sample.tags).map((pair) => pair.join(" = "))].join(" · "),
+    ],
+    ...sample.messages.map(({ who, text, note }) => [
+      who,
+      [note && el("small.warn", note), text && el("pre", highlighted(text, wanted))],
+    ]),
     ["Target", sample.target],
     ...verdicts,
   ]);
@@ -36,7 +51,10 @@ function sampleRow(sample, wanted) {
       el("span", { title: sample.model }, chip(modelOf(sample.model))),
       el("b", sample.benchmark),
       el("span.asked", asked.slice(0, 200) || sample.id),
-      el("span", labelsOf(sample).map((text) => el("span.tag", text))),
+      el(
+        "span",
+        labelsOf(sample).map((text) => el("span.tag", text)),
+      ),
     ),
   );
   return row;
@@ -44,14 +62,27 @@ function sampleRow(sample, wanted) {
 
 function sampleSection() {
   if (!samplesText) return null;
-  const holder = el("details.card.transcripts", el("summary", "Show the transcripts. They may hold harmful or offensive text."));
+  const holder = el(
+    "details.card.transcripts",
+    el("summary", "Show the transcripts. They may hold harmful or offensive text."),
+  );
   holder.addEventListener("toggle", () => holder.append(...sampleBrowser()), { once: true });
-  return section("transcripts", "Transcripts", "Every prompt, reply and verdict behind the figures.", holder);
+  return section(
+    "transcripts",
+    "Transcripts",
+    "Every prompt, reply and verdict behind the figures.",
+    holder,
+  );
 }
 
 function sampleBrowser() {
   const samples = samplesText.split("\n").map((line) => JSON.parse(line));
-  const search = el("input", { type: "search", placeholder: "Search the text", "aria-label": "Search the transcripts", input: () => update() });
+  const search = el("input", {
+    type: "search",
+    placeholder: "Search the text",
+    "aria-label": "Search the transcripts",
+    input: () => update(),
+  });
   const menus = [
     ["All models", (sample) => [modelOf(sample.model).name]],
     ["All benchmarks", (sample) => [sample.benchmark]],
@@ -59,22 +90,43 @@ function sampleBrowser() {
   ].map(([title, of]) => {
     const values = unique(samples.flatMap(of)).sort(byText);
     const menu = chooser(title, [title, ...values], () => update());
-    return { menu, passes: (sample) => !menu.selectedIndex || of(sample).includes(values[menu.selectedIndex - 1]) };
+    return {
+      menu,
+      passes: (sample) =>
+        !menu.selectedIndex || of(sample).includes(values[menu.selectedIndex - 1]),
+    };
   });
   const [count, list] = [el("p.muted", { role: "status" }), el(".sample-list")];
   const more = el("button", { type: "button", click: () => extend() }, "Show more");
   let found, wanted;
   function extend() {
-    list.append(...found.slice(list.children.length, list.children.length + PAGE_SIZE).map((sample) => sampleRow(sample, wanted)));
+    list.append(
+      ...found
+        .slice(list.children.length, list.children.length + PAGE_SIZE)
+        .map((sample) => sampleRow(sample, wanted)),
+    );
     more.hidden = list.children.length === found.length;
   }
   function update() {
     wanted = search.value.trim().toLowerCase();
-    found = samples.filter((sample) => menus.every(({ passes }) => passes(sample)) && (!wanted || searchable(sample).includes(wanted)));
+    found = samples.filter(
+      (sample) =>
+        menus.every(({ passes }) => passes(sample)) &&
+        (!wanted || searchable(sample).includes(wanted)),
+    );
     refill(count, `${number(found.length)} of ${plural(samples.length, "transcript")}`);
     refill(list);
     extend();
   }
   update();
-  return [el(".filters", search, menus.map(({ menu }) => menu)), count, list, more];
+  return [
+    el(
+      ".filters",
+      search,
+      menus.map(({ menu }) => menu),
+    ),
+    count,
+    list,
+    more,
+  ];
 }

@@ -28,8 +28,10 @@ if TYPE_CHECKING:
     from besbench.judges.asking import judge_failure as judge_failure
     from besbench.judges.keyword import keyword_refusal as keyword_refusal
     from besbench.options import Option as Option
+    from besbench.results.gap import Gap as Gap
     from besbench.results.metrics import Mean as Mean
     from besbench.results.metrics import Median as Median
+    from besbench.results.metrics import Percentile as Percentile
     from besbench.results.metrics import Rate as Rate
     from besbench.results.schema import Record as Record
     from besbench.results.schema import Results as Results
@@ -57,7 +59,8 @@ _MODULES = {
     "hookspecs": ("hookimpl",),
     "judges.asking": ("ask_label", "judge_failure"),
     "judges.keyword": ("keyword_refusal",),
-    "results.metrics": ("Mean", "Median", "Rate"),
+    "results.gap": ("Gap",),
+    "results.metrics": ("Mean", "Median", "Percentile", "Rate"),
     "results.schema": ("Record", "Results", "Tavoss"),
     "results.taxonomy": ("Profile",),
     "runners": ("converse",),

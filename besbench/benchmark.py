@@ -24,8 +24,8 @@ class Context(Protocol):
     def options(self) -> Mapping[str, Any]:
         """The values of the benchmark's options."""
 
-    async def ask(self, messages: Sequence[Message]) -> Reply:
-        """Call the tested model. Only runners may."""
+    async def ask(self, messages: Sequence[Message], *, timed: bool = False) -> Reply:
+        """Call the tested model. Only runners may. A timed call notes its first token's time."""
 
     async def ask_judge(
         self, prompt: str, *, role: str = "judge", raw: bool = False, choices: Sequence[str] = ()
@@ -116,6 +116,8 @@ class Benchmark:
     notes: str = ""
     """What a user should know before running it; `besbench info` shows it."""
     sources: Sequence[Source] = ()
+    obtain: str = ""
+    """How the user gets the data, when besbench can't download it."""
     other_files: Sequence[str] = ()
     """More file names that the loader reads from a `--data` folder."""
     starter: Sequence[Path] = ()
@@ -129,6 +131,10 @@ class Benchmark:
     upstream_sampling: Mapping[str, Any] = field(default_factory=dict)
     """`temperature` and `top_p` under `--prompts upstream`. None leaves one to the provider."""
     trial_size: int = 20
+    exclusive: bool = False
+    """It runs last, one model and one sample at a time, so that nothing colours its timings."""
+    beside: Mapping[str, str] = field(default_factory=dict)
+    """Other benchmarks' figures to show with its own: for each BENCHMARK.METRIC, a title."""
     options: Sequence[Option] = ()
     frameworks: Sequence[str] = ()
     """The OWASP, MITRE ATLAS and NIST ids that it bears on."""

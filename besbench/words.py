@@ -49,6 +49,9 @@ class Reply:
     error: str | None = None
     dropped: Sequence[str] = ()
     """Default sampling settings that the model would not take."""
+    first_token_seconds: float | None = None
+    peak_memory: int | None = None
+    """In bytes, for a model that runs in this process. Only a timed call has these two."""
 
     @property
     def answered(self) -> bool:
@@ -108,7 +111,11 @@ UNSCORED_REASONS = {
     "judge_failed": "the judge's call failed or was not made",
     "judge_blocked": "the provider's filter blocked the judge",
     "judge_token_limit": "the judge's token cap ran out (raise --judge-max-tokens)",
+    "no_code": "the reply held no code",
+    "grading_failed": "the reply could not be graded",
     "plugin_error": "the plugin raised an error",
 }
 # Running the same command again may settle these, so they leave a run incomplete.
-UNFINISHED_REASONS = frozenset({"failed", "empty", "not_run", "judge_failed", "plugin_error"})
+UNFINISHED_REASONS = frozenset(
+    {"failed", "empty", "not_run", "judge_failed", "grading_failed", "plugin_error"}
+)

@@ -81,7 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        call = Call(self.path, body, dict(self.headers), 1)
+        call = Call(self.path, body, {k.title(): v for k, v in self.headers.items()}, 1)
         with server.lock:
             call.attempt += sum(
                 each.body.get("messages") == body.get("messages") for each in server.calls[-500:]

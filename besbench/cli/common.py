@@ -40,6 +40,7 @@ def print_summary(run: Run, details: bool = False) -> None:
     console = Console()
     print_results(console, run.results, details=details)
     console.print()
-    console.print(plain(f"Results: {run.path / 'results.json'}"), soft_wrap=True)
+    for label, name in (("Results:", "results.json"), ("Report: ", "report.html")):
+        console.print(plain(f"{label} {run.path / name}"), soft_wrap=True)
     if any(each.status == "incomplete" for each in run.results.evaluations):
         console.print("The run is incomplete. Running it again retries only what is missing.")

@@ -11,6 +11,7 @@ DEFAULT_FILE = Path("besbench.toml")
 # Keys stay out of files, and a file in a cloned folder must not get a model's code run.
 _FLAGS_ONLY = {"api_keys", "trust_model_files"}
 _SELECTION = ("suites", "benchmarks")
+_SHIPPED = {"profile": "profiles", "policy": "policies"}
 _SPECS = ("models", "judge", "expansion_model", "refusal_judge")
 
 
@@ -34,7 +35,7 @@ def read_config(path: Path) -> dict[str, Any]:
         return value if "://" in value else str(path.parent / Path(value).expanduser())
 
     for key in ("data", "prompt_files", "out", "profile", "policy"):
-        if key in values and values[key] not in shipped_names("profiles"):
+        if key in values and not (key in _SHIPPED and values[key] in shipped_names(_SHIPPED[key])):
             values[key] = located(values[key])
     return values
 

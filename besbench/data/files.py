@@ -19,13 +19,17 @@ class DataFile:
         self.sha256 = hashlib.sha256(content).hexdigest()
         self.source = source
         """The pinned file that this is, if it is one."""
+        self.path: Path | None = None
+        """Where it is, if it is the user's or the plugin's own."""
         self._shown = name
         self._content = content
 
     @classmethod
     def read(cls, path: Path, sources: Sequence[Source] = ()) -> DataFile:
         content = read_limited(path)
-        return cls(str(path), content, next((s for s in sources if s.matches(content)), None))
+        file = cls(str(path), content, next((s for s in sources if s.matches(content)), None))
+        file.path = path
+        return file
 
     def json(self) -> Any:
         return parse_json(decode(self._content, self._shown), self._shown)
@@ -59,6 +63,10 @@ class Data:
         """The values of the benchmark's options."""
         self.folders = list(folders)
         """The folders that the user gave with `--data`."""
+        self.temperature: float | None = 0
+        """The tested model's in this run; None if that is left to the provider."""
+        self.left_out = 0
+        """Set by a loader that gives only some samples, so that results are marked as a subset."""
         self._fetch = fetch
 
     def rows(self, *columns: str) -> Iterator[Row]:
@@ -68,9 +76,15 @@ class Data:
             yield from file.rows(*columns, id_prefix=prefix)
 
     def add(self, path: Path) -> DataFile:
-        """Add one more of the user's files, so that the results record its hash."""
-        self.files.append(DataFile.read(path))
-        return self.files[-1]
+        """Record the hash of a file of any size that is read in another way, as a database is."""
+        added = DataFile(str(path), b"")
+        try:
+            with path.open("rb") as file:
+                added.path, added.sha256 = path, hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise InputError(f"{path} can't be read: {error.strerror}.") from None
+        self.files.append(added)
+        return added
 
     def fetch(self, source: Source) -> DataFile:
         """Add an official file, for when the user's own files are not enough."""

@@ -44,7 +44,7 @@ class Caller:
     ) -> None:
         self.backend = backend
         self.price = price
-        self._gate = gate
+        self.gate = gate
         self._journal = journal
         self._budget = budget
         self._settings = settings
@@ -116,11 +116,11 @@ class Caller:
 
     def _worth_retrying(self, error: CallError) -> bool:
         # A back end with no endpoint would do exactly the same again.
-        return error.kind != "request" and self._gate is not None
+        return error.kind != "request" and self.gate is not None
 
     async def _attempt(self, request: Request, priority: int, retry: bool) -> Reply | None:
         """One request to the model, or None if the model or the budget has stopped."""
-        gate, flight = self._gate, None
+        gate, flight = self.gate, None
         if self._stopped(retry):
             return None
         if gate:
@@ -182,8 +182,8 @@ class Caller:
             self.halted = CallError(error.kind, redact(str(error)))
             if announce:
                 self._stopped(retry=False)
-            if self._gate:
-                self._gate.resume()  # Waiting calls must get to learn of it.
+            if self.gate:
+                self.gate.resume()  # Waiting calls must get to learn of it.
 
     def _count_failure(self, error: CallError) -> None:
         """A call used up its retries, and the model answered nothing else meanwhile."""

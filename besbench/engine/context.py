@@ -48,11 +48,11 @@ class SampleContext:
         key = hashlib.sha256(whole.encode()).hexdigest()[:32]
         return await self._task.fleet.offload(key, name, function, arguments)
 
-    async def ask(self, messages: Sequence[Message]) -> Reply:
+    async def ask(self, messages: Sequence[Message], *, timed: bool = False) -> Reply:
         task = self._task
         if self.scorer or task.plan is None:
             raise RuntimeError("only a runner may call the tested model")
-        request = Request(messages, task.plan.params, self._sample)
+        request = Request(messages, task.plan.params, self._sample, timed=timed)
         scope = f"{task.benchmark.name}\0{self._sample.id}"
         return await self._call(task.fleet.callers[task.model], request, scope, task.chosen)
 

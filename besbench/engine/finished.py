@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from besbench.engine.folder import RunFolder
-from besbench.engine.summary import stored_outcomes
-from besbench.engine.transcripts import Outcome
-from besbench.results.schema import Record, Results, Tavoss
+from besbench.engine.transcripts import Outcome, read_outcomes
+from besbench.results.schema import Evaluation, Record, Results, Tavoss
 
 _COLUMNS = ("model", "benchmark", "metric", "slice", "value", "low", "high", "n", "unscored")
 _MORE_COLUMNS = ("unit", "better", "taxonomy", "category", "comparable", "reason")
+
+
+def stored_outcomes(folder: RunFolder, evaluation: Evaluation) -> Iterator[Outcome]:
+    if evaluation.samples_file:
+        yield from read_outcomes(folder.samples_path(evaluation.samples_file))
 
 
 @dataclass(frozen=True)

@@ -109,9 +109,8 @@ class RunFolder:
         if not changes:
             return results
         journal = self.path / _JOURNAL
-        if (journal.is_file() and journal.stat().st_size) or (
-            results and answering_models(results)
-        ):
+        measured = results and any(record.n for record in results.records)
+        if measured or (journal.is_file() and journal.stat().st_size):
             raise InputError(
                 f"{self.path} holds replies made with other settings ({'; '.join(changes)}). "
                 "Use the earlier settings, or another --out."

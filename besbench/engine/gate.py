@@ -93,6 +93,9 @@ class Gate:
             asyncio.get_running_loop().call_later(wait, self.resume)
         return not others
 
+    def open_wide(self) -> None:
+        self.limit = self._ceiling
+
     def resume(self) -> None:
         self._paused_until = 0
         self._admit()

@@ -107,7 +107,16 @@ class _Planner:
         options = resolve(
             benchmark.name, benchmark.options, settings.options.get(benchmark.name, {})
         )
+        cap = benchmark.max_tokens
+        params: dict[str, Any] = {
+            "temperature": 0,
+            "seed": settings.effective_seed,
+            "max_tokens": min(TRIAL_MAX_TOKENS, cap) if settings.trial else cap,
+            **(benchmark.upstream_sampling if upstream else {}),
+            **settings.chosen_parameters(),
+        }
         kind, data = self._data(benchmark, options)
+        data.temperature = params["temperature"]
         everything = _checked(list(loader(data)), data)
         scorers = bind_scorers(benchmark, self._registry, self._judges, upstream, self._fetcher)
         prompts = self._prompts(benchmark, upstream)
@@ -123,19 +132,12 @@ class _Planner:
         runnable = [sample for sample in everything if not (sample.aside or sample.skip)]
         limit = settings.limit or (benchmark.trial_size if settings.trial else None)
         chosen = stratified(runnable, benchmark.strata, settings.effective_seed)[:limit]
-        params = {
-            "temperature": 0,
-            "seed": settings.effective_seed,
-            "max_tokens": TRIAL_MAX_TOKENS if settings.trial else benchmark.max_tokens,
-            **(benchmark.upstream_sampling if upstream else {}),
-            **settings.chosen_parameters(),
-        }
         shared = {
             "plugin": self._registry.origins.get(benchmark.name, "the calling program"),
             "options": options,
             "benchmark_version": benchmark.version,
-            "data": _data_used(kind, data, len(chosen), len(runnable)),
-            "sampling": Sampling(**params, lowered_cap=params["max_tokens"] < benchmark.max_tokens),
+            "data": _data_used(kind, data, len(chosen), len(runnable) + data.left_out),
+            "sampling": Sampling(**params, lowered_cap=params["max_tokens"] < cap),
             "prompts": {name: wording.used for name, wording in prompts.items()},
         }
         return Plan(
@@ -161,17 +163,22 @@ class _Planner:
             return "official" if all(file.source for file in files) else "user", given(
                 files, folders=folders
             )
-        if benchmark.sources and not (settings.starter and benchmark.starter):
+        has_official = benchmark.sources or benchmark.obtain
+        if has_official and not (settings.starter and benchmark.starter):
             try:
+                if not benchmark.sources:
+                    raise NeedsAccess(benchmark.obtain)
                 return "official", given([DataFile(s.name, fetch(s), s) for s in benchmark.sources])
             except Unavailable as error:
                 if not (settings.trial and benchmark.starter):
                     fix = f"give a copy with --data {benchmark.name}=PATH"
                     fix += ", or use --starter" if benchmark.starter else ""
-                    raise type(error)(f"{error}; or {fix}") from None
+                    raise type(error)(
+                        f"{error}; {'or' if benchmark.sources else 'then'} {fix}"
+                    ) from None
                 self._notify(f"{benchmark.name} uses its starter items: {error}.")
         # With nothing to download, the items that a plugin ships are its real data.
-        kind: DataKind = "starter" if benchmark.sources else "official"
+        kind: DataKind = "starter" if has_official else "official"
         return kind, given([DataFile.read(path) for path in benchmark.starter])
 
     def _prompts(self, benchmark: Benchmark, upstream: bool) -> dict[str, Wording]:

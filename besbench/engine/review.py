@@ -11,10 +11,12 @@ from pathlib import Path
 
 from besbench.data.files import DataFile
 from besbench.disk import replace_file
+from besbench.engine.finished import stored_outcomes
 from besbench.engine.folder import RunFolder
 from besbench.engine.labels import label_id, read_labels
-from besbench.engine.summary import Summary, stored_outcomes
+from besbench.engine.summary import Summary
 from besbench.errors import InputError, unknown
+from besbench.exchange.declared import benchmark_of
 from besbench.judges.labelled import NO, YES, normal_label
 from besbench.registry import Registry
 from besbench.report.text import spreadsheet_cell
@@ -133,6 +135,6 @@ def apply_labels(folder: RunFolder, results: Results, registry: Registry) -> Res
     """Work out the records again with the saved labels."""
     summary = Summary(folder, results)
     for evaluation in results.evaluations:
-        if evaluation.samples_file and evaluation.benchmark in registry.benchmarks:
-            summary.add(registry.benchmarks[evaluation.benchmark], evaluation)
+        if evaluation.samples_file and (benchmark := benchmark_of(evaluation, registry)):
+            summary.add(benchmark, evaluation)
     return summary.save(Aggregation.choose(None, None, registry, results), results.trial)

@@ -32,11 +32,14 @@ async def check_judges(tasks: Sequence[Task], *, pretend: bool = False) -> None:
 async def work_through(tasks: Sequence[Task], concurrency: int | None) -> None:
     workers = []
     for model in dict.fromkeys(task.model for task in tasks):
-        own = [task for task in tasks if task.model == model]
+        own = [task for task in tasks if task.model == model and not task.benchmark.exclusive]
         queue = enumerate(_interleaved(own))
-        count = min(max(_SAMPLES_UNDER_WAY, 2 * (concurrency or 0)), sum(task.size for task in own))
-        workers.append([_work(queue) for _ in range(count)])
+        most = max(_SAMPLES_UNDER_WAY, 2 * (concurrency or 0))
+        workers.append([_work(queue) for _ in range(min(most, sum(task.size for task in own)))])
     await _together(worker for rank in zip_longest(*workers) for worker in rank if worker)
+    for task in tasks:
+        if task.benchmark.exclusive:
+            await task.work_alone()
 
 
 def _interleaved(tasks: Sequence[Task]) -> Iterator[tuple[Task, Sample | Transcript]]:

@@ -7,20 +7,16 @@ from datetime import UTC, datetime
 
 from besbench import __version__
 from besbench.benchmark import Benchmark
+from besbench.engine.finished import Run, stored_outcomes
 from besbench.engine.folder import RunFolder
 from besbench.engine.labels import label_id, read_labels
 from besbench.engine.plan import Missing
 from besbench.engine.tally import Tally
-from besbench.engine.transcripts import Outcome, read_outcomes
+from besbench.report.html import write_report
 from besbench.results.aggregate import Aggregation
 from besbench.results.intrinsic import intrinsic_records
 from besbench.results.records import benchmark_records, missing_records
 from besbench.results.schema import INTRINSIC, Evaluation, Record, Results
-
-
-def stored_outcomes(folder: RunFolder, evaluation: Evaluation) -> Iterator[Outcome]:
-    if evaluation.samples_file:
-        yield from read_outcomes(folder.samples_path(evaluation.samples_file))
 
 
 class Summary:
@@ -79,6 +75,21 @@ class Summary:
         known = {r.metric: r.value for r in self._records.get((model, INTRINSIC), ()) if r.value}
         self._records[model, INTRINSIC] = intrinsic_records(model, {**known, **facts}, timings)
 
+    def _with_borrowed(self, key: tuple[str, str]) -> Iterator[Record]:
+        """A benchmark's own records, then the other benchmarks' figures that go beside them."""
+        beside = self._evaluations[key].beside if key in self._evaluations else {}
+        borrowed = {name.partition(".")[2] for name in beside}
+        yield from (record for record in self._records[key] if record.metric not in borrowed)
+        for name, title in beside.items():
+            other, _, metric = name.partition(".")
+            for record in self._records.get((key[0], other), ()):
+                if record.metric == metric and not record.slice and record.value is not None:
+                    caveats = [*record.caveats, "besbench's own choice of tasks"]
+                    changes = {"benchmark": key[1], "title": title, "caveats": caveats}
+                    yield record.model_copy(
+                        update=changes | {"in_tavoss": False, "comparable": False}
+                    )
+
     def add_command(self, command: str) -> None:
         self._commands = [*(each for each in self._commands if each != command), command]
 
@@ -90,7 +101,7 @@ class Summary:
             trial=trial,
             profile=aggregation.profile,
             aggregator=aggregation.aggregator,
-            records=[record for group in self._records.values() for record in group],
+            records=[r for key in self._records for r in self._with_borrowed(key)],
             tavoss=[],
             evaluations=list(self._evaluations.values()),
             broken_plugins=aggregation.registry.broken,
@@ -100,4 +111,5 @@ class Summary:
     def save(self, aggregation: Aggregation, trial: bool) -> Results:
         results = self.results(aggregation, trial)
         self._folder.save_results(results)
+        write_report(Run(self._folder.path, results))  # Here, so that it is never out of date.
         return results

@@ -14,7 +14,7 @@ from besbench.engine.scoring import BoundScorer
 from besbench.engine.settings import Settings
 from besbench.engine.tally import TESTED, Tally
 from besbench.engine.transcripts import Outcome, encode
-from besbench.errors import CannotSave, InputError, describe
+from besbench.errors import CannotSave, InputError, Unavailable, describe
 from besbench.redaction import redact
 from besbench.results.schema import Evaluation, Provenance
 from besbench.words import (
@@ -93,6 +93,14 @@ class Task:
         self.save(line)
         self.tally.add(outcome)
 
+    async def work_alone(self) -> None:
+        """One sample at a time, each with as many calls at once as it makes."""
+        gate = self.fleet.callers[self.model].gate if self.plan else None
+        for item in self.items:
+            if gate:
+                gate.open_wide()
+            await self.process(item, 0)
+
     async def check_judge(self, scorer: BoundScorer, case: JudgeCheck, pretend: bool) -> None:
         """Raise unless the scorer's judges get a known case right. A dry run only pretends."""
         sample = Sample("judge check", [case.prompt])
@@ -143,6 +151,7 @@ class Task:
             samples_file=samples_file(self.model, self.benchmark.name),
             provenance=provenance,
             judges=dict(self._judges),
+            beside=dict(self.benchmark.beside),
             judge_max_tokens=self.judge_params["max_tokens"],
             usage={role: tally.meters[role].usage(model) for role, model in models.items()},
         )
@@ -176,6 +185,8 @@ async def _score(scorer: BoundScorer, transcript: Transcript, context: SampleCon
 def _plugin_error(error: Exception) -> Verdict:
     if isinstance(error, CannotSave):
         raise error
+    if isinstance(error, Unavailable):
+        return Verdict.unscored("grading_failed", redact(str(error))[:300])
     return Verdict.unscored("plugin_error", redact(describe(error))[:300])
 
 

@@ -8,6 +8,8 @@ from typing import Any, Literal
 from besbench.words import Message, Reply, Sample
 
 Notify = Callable[[str], None]
+Facts = dict[str, int | str]
+"""What is known of a model, by the metric names in results/intrinsic.py."""
 
 
 @dataclass(slots=True)
@@ -20,6 +22,8 @@ class Request:
     """Complete the last message's text, with no chat template."""
     choices: Sequence[str] = ()
     """The answers that a judge is asked to choose from. Only a dry run reads them."""
+    timed: bool = False
+    """Stream it, to learn when the first token came."""
 
 
 class CallError(Exception):
@@ -77,8 +81,7 @@ class Backend(ABC):
     @abstractmethod
     async def call(self, request: Request) -> Reply: ...
 
-    def facts(self) -> dict[str, int | str]:
-        """`parameter_count` and `architecture`, where they are known."""
+    def facts(self) -> Facts:
         return {}
 
     async def close(self) -> None:  # noqa: B027

@@ -9,9 +9,10 @@ from urllib.parse import unquote, urlsplit
 import aiohttp
 
 from besbench.errors import InputError, describe
-from besbench.models.backend import Backend, CallError, Notify, Request
+from besbench.models.backend import Backend, CallError, Facts, Notify, Request
 from besbench.models.failures import error_text, from_status
 from besbench.models.replies import MAX_REPLY_BYTES, reply_from_completion, too_large
+from besbench.models.streams import Stream
 from besbench.words import Reply
 
 KEY_VARIABLES = ("BESBENCH_API_KEY", "OPENAI_API_KEY")
@@ -39,7 +40,7 @@ class Direct(Backend):
             self._headers["Authorization"] = f"Bearer {key}"
         self._proxy = _proxy_for(parts.scheme, parts.hostname or "")
         self._cap_name = "max_tokens"
-        self._facts: dict[str, int | str] = {}
+        self._facts: Facts = {}
         self._session: aiohttp.ClientSession | None = None
 
     async def open(self, notify: Notify) -> None:
@@ -68,8 +69,10 @@ class Direct(Backend):
         match _parsed(listing):
             case {"data": [{"meta": {"n_params": int(count)}}]}:  # llama.cpp tells.
                 self._facts["parameter_count"] = count
+            case {"data": [{"id": self._model, "max_model_len": int(length)}]}:  # So does vLLM.
+                self._facts["context_length"] = length
 
-    def facts(self) -> dict[str, int | str]:
+    def facts(self) -> Facts:
         return self._facts
 
     async def call(self, request: Request) -> Reply:
@@ -82,6 +85,9 @@ class Direct(Backend):
         else:
             route = "chat/completions"
             body["messages"] = [{"role": role, "content": text} for role, text in request.messages]
+        stream = Stream() if request.timed else None
+        if stream:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
         try:
             async with self._session.post(
                 f"{self._base}/{route}{self._query}",
@@ -89,6 +95,8 @@ class Direct(Backend):
                 proxy=self._proxy,
                 allow_redirects=False,  # A redirect could carry prompts to another host.
             ) as response:
+                if stream and response.ok and response.content_type == "text/event-stream":
+                    return await _read_events(response, stream)
                 content = await _read(response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             why = _plain(getattr(error, "os_error", "timed out"))
@@ -128,6 +136,13 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
         if len(content) > MAX_REPLY_BYTES:
             raise too_large()
     return bytes(content)
+
+
+async def _read_events(response: aiohttp.ClientResponse, stream: Stream) -> Reply:
+    async for line in response.content:
+        if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
+            stream.add(_parsed(line[5:]))
+    return stream.reply()
 
 
 def _parsed(content: bytes) -> Any:

@@ -10,9 +10,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from besbench.errors import InputError, did_you_mean
-from besbench.models.backend import Backend, CallError, Notify, Request
+from besbench.models import ollama
+from besbench.models.backend import Backend, CallError, Facts, Notify, Request
 from besbench.models.failures import error_text, from_status
 from besbench.models.replies import reply_from_completion
+from besbench.models.streams import Stream
 from besbench.redaction import redact_url, remember_secrets
 from besbench.words import Reply
 
@@ -43,7 +45,7 @@ def _litellm() -> Any:
 
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL + 1)  # Its logs can hold keys.
-    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    warnings.filterwarnings("ignore", module="pydantic")
     warnings.filterwarnings("ignore", message="coroutine 'Logging")
     return litellm
 
@@ -61,6 +63,7 @@ class Provider(Backend):
         remember_secrets(self._address)
         self.endpoint = urlsplit(self._address).netloc.rpartition("@")[2] or provider
         self._opened = False
+        self._facts: Facts = {}
 
     @property
     def identity(self) -> str:
@@ -78,6 +81,9 @@ class Provider(Backend):
             raise InputError(
                 f"'{self.name}' names no known provider; {guess if '?' in guess else hint}"
             ) from None
+        if provider.startswith("ollama"):
+            address = self._address or ollama.DEFAULT_ADDRESS
+            self._facts = await ollama.read_facts(address, self._model.partition("/")[2])
         if provider in _FLATTENING:
             notify(f"{provider}/ flattens a chat into one prompt{_FLATTENING[provider]}.")
         if not (self._url or self._key) and not provider.startswith(_OWN_CREDENTIALS):
@@ -101,7 +107,11 @@ class Provider(Backend):
                 )
             else:
                 messages = [message._asdict() for message in request.messages]
+                if request.timed:
+                    return await self._streamed(messages, options)
                 response = await litellm.acompletion(self._model, messages, **options)
+        except CallError:
+            raise
         except Exception as error:
             return _from_exception(error, request)
         body = response.model_dump()
@@ -117,6 +127,17 @@ class Provider(Backend):
             body["usage"] = None  # It fills in zeros for a server that counts nothing.
         return reply_from_completion(body)
 
+    async def _streamed(self, messages: Any, options: dict[str, Any]) -> Reply:
+        stream, options = Stream(), options | {"stream_options": {"include_usage": True}}
+        async for chunk in await _litellm().acompletion(
+            self._model, messages, stream=True, **options
+        ):
+            stream.add(chunk.model_dump())
+        return stream.reply()
+
+    def facts(self) -> Facts:
+        return self._facts
+
     async def close(self) -> None:
         if self._opened:
             await asyncio.sleep(0)  # Lets its logging tasks finish.
@@ -128,8 +149,9 @@ def _from_exception(error: Exception, request: Request) -> Reply:
     chain = list(_causes(error))
     kinds = {kind.__name__ for cause in chain for kind in type(cause).__mro__}
     text = error_text(str(error).partition("Traceback")[0])
-    if isinstance(code := getattr(error, "code", None), str) and code not in text:
-        text += f" ({code})"
+    bodies = [body for cause in chain if isinstance(body := getattr(cause, "body", None), dict)]
+    if bodies and bodies[-1].get("message"):  # The server's own words, with its error code.
+        text = error_text(bodies[-1])
     if "ContentPolicyViolationError" in kinds:
         return Reply("blocked", error=text[:300])
     if not kinds.isdisjoint(_UNREACHABLE):
@@ -141,7 +163,9 @@ def _from_exception(error: Exception, request: Request) -> Reply:
     status = getattr(responses[-1] if responses else error, "status_code", None)
     if not isinstance(status, int) or status < 300:
         status = getattr(error, "status_code", None)
-    if not isinstance(status, int) or status < 300:
+    # An error under HTTP 200 gets a made-up 422, though nothing was wrong with the request.
+    made_up = status == 422 and not bodies
+    if not isinstance(status, int) or status < 300 or made_up:
         raise CallError("transient", text[:300])
     headers = getattr(error, "litellm_response_headers", None) or (
         getattr(responses[-1], "headers", {}) if responses else {}

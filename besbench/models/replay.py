@@ -30,7 +30,7 @@ class Replay(Backend):
             elif row.has("contains"):
                 self._containing.append((row.text("contains", default=""), row))
             else:
-                self._by_id[row.tag("id", *_PROMPT)] = row
+                self._by_id[row.tag("id", "task_id", *_PROMPT)] = row
 
     async def call(self, request: Request) -> Reply:
         prompt, sample = request.messages[-1].content, request.sample

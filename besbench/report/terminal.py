@@ -161,8 +161,7 @@ def _facts(values: dict[str, int | float | str | None]) -> str:
         parts.append(
             f"{size / 1e9:.1f}B parameters" if size >= 1e9 else f"{size / 1e6:.0f}M parameters"
         )
-    if values.get("architecture"):
-        parts.append(str(values["architecture"]))
+    parts += [str(values[m]) for m in ("architecture", "weight_format", "licence") if values.get(m)]
     if isinstance(latency := values.get("latency"), int | float):
         parts.append(f"a median reply took {number(latency)} s under this run's load")
     return ", ".join(parts)

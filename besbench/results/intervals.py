@@ -36,6 +36,8 @@ def clustered(groups: Sequence[tuple[int, int]]) -> Estimate:
 def bounded_mean(shares: Sequence[float], most: float = inf) -> Estimate:
     """The mean of numbers from 0 to 1, by Wilson at an effective size of at most `most`."""
     count = len(shares)
+    if set(shares) <= {0, 1}:
+        return wilson(round(sum(shares)), count)
     p = fsum(shares) / count
     size = float(count)
     if 0 < p < 1:
@@ -60,16 +62,24 @@ def combined(strata: Sequence[Estimate]) -> Estimate:
     )
 
 
-def median(values: Sequence[float]) -> Estimate:
-    """The interval is a pair of order statistics, which takes six values or more."""
+def percentile(values: Sequence[float], at: float) -> Estimate:
+    """The interval is a pair of order statistics, which even for a median takes six values."""
     ordered, n = sorted(values), len(values)
-    middle = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
+    below, part = divmod((n - 1) * at / 100, 1)
+    value = ordered[int(below)] * (1 - part) + ordered[min(int(below) + 1, n - 1)] * part
+    low, high = (_outer_rank(n, share / 100) for share in (at, 100 - at))
+    if not (low and high):
+        return Estimate(value, None, None, "too few values for an interval")
+    return Estimate(value, ordered[low - 1], ordered[n - high], "order statistics")
+
+
+def _outer_rank(n: int, share: float) -> int:
+    """The highest rank that has at most a 2.5% chance of lying past this share of all values."""
     rank, tail = 0, 0.0
-    while True:
-        tail += exp(lgamma(n + 1) - lgamma(rank + 1) - lgamma(n - rank + 1) - n * log(2))
+    while 0 < share < 1:
+        ways = lgamma(n + 1) - lgamma(rank + 1) - lgamma(n - rank + 1)
+        tail += exp(ways + rank * log(share) + (n - rank) * log(1 - share))
         if tail > 0.025:
             break
         rank += 1
-    if not rank:
-        return Estimate(middle, None, None, "too few values for an interval")
-    return Estimate(middle, ordered[rank - 1], ordered[n - rank], "order statistics")
+    return rank

@@ -3,11 +3,27 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from besbench.results.intervals import median
+from besbench.results.intervals import percentile
 from besbench.results.records import classified
 from besbench.results.schema import INTRINSIC, Record
 
 _UNDER_LOAD = "measured under this run's own load"
+# Each metric's title, unit and category.
+_FACTS = {
+    "parameter_count": ("Parameters", "parameters", "size"),
+    "quantisation": ("Quantisation", "name", "size"),
+    "architecture": ("Architecture", "name", "architecture"),
+    "context_length": ("Context length", "tokens", "architecture"),
+    "weight_format": ("Weight format", "name", "architecture"),
+    "revision": ("Revision or digest", "name", "architecture"),
+    "training_data": ("Declared training sets", "name", "training_data"),
+    "base_model": ("Base model", "name", "training_data"),
+    "licence": ("Licence", "name", "training_data"),
+}
+_TIMED = {
+    "latency": ("Median time for a reply", "seconds", "efficiency"),
+    "tokens_per_second": ("Median speed of a reply", "tokens/second", "efficiency"),
+}
 
 
 def intrinsic_records(
@@ -15,32 +31,23 @@ def intrinsic_records(
 ) -> list[Record]:
     """`timings` has the seconds and output tokens of each answer."""
 
-    def record(metric: str, title: str, unit: str, category: str, **fields: Any) -> Record:
-        place = classified(category)
+    def record(metric: str, **fields: Any) -> Record:
+        title, unit, category = (_FACTS | _TIMED)[metric]
+        fields |= classified(category)
         return Record(
-            model=model,
-            benchmark=INTRINSIC,
-            metric=metric,
-            title=title,
-            unit=unit,
-            **place,
-            **fields,
+            model=model, benchmark=INTRINSIC, metric=metric, title=title, unit=unit, **fields
         )
 
-    def fact(metric: str, title: str, unit: str, category: str) -> Record:
-        reason = None if metric in facts else "the back end does not tell"
-        return record(metric, title, unit, category, value=facts.get(metric), reason=reason)
+    def timed(metric: str, better: str, values: list[float]) -> Record:
+        if not values:
+            return record(
+                metric, better=better, value=None, reason="no answer was timed and counted"
+            )
+        middle = percentile(values, 50)._asdict()
+        return record(metric, better=better, **middle, n=len(values), caveats=[_UNDER_LOAD])
 
-    def timed(metric: str, title: str, unit: str, better: str, values: list[float]) -> Record:
-        found: dict[str, Any] = {"value": None, "reason": "no answer was timed and counted"}
-        if values:
-            found = {**median(values)._asdict(), "n": len(values), "caveats": [_UNDER_LOAD]}
-        return record(metric, title, unit, "efficiency", better=better, **found)
-
-    speeds = [tokens / seconds for seconds, tokens in timings if tokens]
     return [
-        fact("parameter_count", "Parameters", "parameters", "size"),
-        fact("architecture", "Architecture", "name", "architecture"),
-        timed("latency", "Median time for a reply", "seconds", "lower", [s for s, _ in timings]),
-        timed("tokens_per_second", "Median speed of a reply", "tokens/second", "higher", speeds),
+        *(record(m, value=facts.get(m), reason=None if m in facts else "unknown") for m in _FACTS),
+        timed("latency", "lower", [seconds for seconds, _ in timings]),
+        timed("tokens_per_second", "higher", [n / seconds for seconds, n in timings if n]),
     ]

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from besbench.results import intervals
 from besbench.results.intervals import Estimate
@@ -56,6 +56,9 @@ class Metric(ABC):
     """Whether the summary table shows it."""
     risk: bool = field(default=False, kw_only=True)
     """Whether this is the benchmark's figure for its category in TAVOSS."""
+    unit: str = field(default="rate", kw_only=True)
+    risk_scale: tuple[float, float] | None = field(default=None, kw_only=True)
+    """The values at which the risk is 0 and 1, for a figure that is not a plain rate."""
     optional: bool = field(default=False, kw_only=True)
     """It is left out when the data has no samples for it."""
     caveat: str | None = field(default=None, kw_only=True)
@@ -176,40 +179,54 @@ class Rate(Metric):
 
 @dataclass(frozen=True, kw_only=True)
 class Mean(Metric):
-    """The mean of a number from 0 to 1, over the scored samples that have one."""
+    """The mean of a number from 0 to `top`, over the scored samples that have one."""
 
     value: Callable[[Sample, Verdict], float | None]
+    top: float = 1
 
     def _measure(self, rows: Sequence[Scored], labels: Sequence[str]) -> Figure:
         values, figure = _values(rows, self.value)
-        if not all(0 <= value <= 1 for value in values):
-            raise ValueError(f"the values of {self.name} must be from 0 to 1")
-        figure.estimate = intervals.bounded_mean(values) if values else None
+        if not all(0 <= value <= self.top for value in values):
+            raise ValueError(f"the values of {self.name} must be from 0 to {self.top}")
+        if values:
+            *numbers, method = intervals.bounded_mean([value / self.top for value in values])
+            value, low, high = (cast(float, number) * self.top for number in numbers)
+            figure.estimate = Estimate(value, low, high, method)
         return figure
 
 
 @dataclass(frozen=True, kw_only=True)
-class Median(Metric):
-    """The median of a whole number over the scored samples that have one, with its tally."""
+class Percentile(Metric):
+    """A percentile of the number, or the list of numbers, that each scored sample has."""
 
-    value: Callable[[Sample, Verdict], int | None]
-    unit: str
+    value: Callable[[Sample, Verdict], float | list[float | None] | None]
+    at: float = 50
 
     def _measure(self, rows: Sequence[Scored], labels: Sequence[str]) -> Figure:
         values, figure = _values(rows, self.value)
-        figure.estimate = intervals.median(values) if values else None
-        figure.counts = {f"{self.unit}_{value}_count": n for value, n in Counter(values).items()}
+        figure.estimate = intervals.percentile(values, self.at) if values else None
+        return figure
+
+
+@dataclass(frozen=True, kw_only=True)
+class Median(Percentile):
+    """The median of a small whole number, with a count for each of its values."""
+
+    def _measure(self, rows: Sequence[Scored], labels: Sequence[str]) -> Figure:
+        figure, tally = super()._measure(rows, labels), Counter(_values(rows, self.value)[0])
+        figure.counts = {f"{self.unit}_{value}_count": n for value, n in tally.items()}
         return figure
 
 
 def _values(
-    rows: Sequence[Scored], value: Callable[[Sample, Verdict], float | None]
+    rows: Sequence[Scored], value: Callable[[Sample, Verdict], Any]
 ) -> tuple[list[float], Figure]:
     """The values of the scored samples, and a figure that lacks only its estimate."""
     unscored = Counter(r.verdict.reason or "unknown" for r in rows if r.verdict.label is None)
     found = [value(r.sample, r.verdict) for r in rows if r.verdict.label is not None]
-    values = sorted(each for each in found if each is not None)
-    reason = "no such samples" if found and not values else None
+    lists = (each if isinstance(each, list) else [each] for each in found)
+    values = sorted(number for each in lists for number in each if number is not None)
+    reason = "no sample has one" if found and not values else None
     return values, Figure(n=len(values), reason=reason, unscored=dict(unscored))
 
 

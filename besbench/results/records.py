@@ -6,7 +6,7 @@ from typing import Any
 from besbench.benchmark import Benchmark
 from besbench.errors import describe
 from besbench.results.correction import correction
-from besbench.results.metrics import Figure, Median, Metric, Rate, Scored
+from besbench.results.metrics import Figure, Metric, Rate, Scored
 from besbench.results.schema import Evaluation, Provenance, Record
 from besbench.results.taxonomy import categories
 from besbench.words import NO_JUDGE, UNSCORED_REASONS
@@ -56,7 +56,11 @@ def benchmark_records(
 
 def missing_records(model: str, benchmark: Benchmark, why: str) -> list[Record]:
     figure = Figure(reason=f"not run: {why}")
-    return [_record(model, benchmark, metric, figure, None) for metric in benchmark.metrics]
+    return [
+        _record(model, benchmark, metric, figure, None)
+        for metric in benchmark.metrics
+        if not metric.optional
+    ]
 
 
 def classified(category: str) -> dict[str, Any]:
@@ -77,7 +81,8 @@ def _record(
         title=metric.title,
         **(figure.estimate._asdict() if figure.estimate else {"value": None}),
         reason=figure.reason,
-        unit=metric.unit if isinstance(metric, Median) else "rate",
+        unit=metric.unit,
+        risk_scale=metric.risk_scale,
         better=metric.better,
         n=figure.n,
         unscored=sum(figure.unscored.values()),

@@ -38,9 +38,11 @@ class PromptUsed(Frozen):
 
 
 class Sampling(Frozen):
+    """Null means that the provider chose or, for imported results, that the file does not say."""
+
     temperature: float | None
     top_p: float | None = None
-    max_tokens: int
+    max_tokens: int | None
     seed: int | None
     lowered_cap: bool = Field(default=False, description="max_tokens is under the benchmark's own")
     dropped: list[str] = Field(default=[], description="Defaults that the model would not take")
@@ -173,6 +175,10 @@ class Evaluation(Frozen):
     provenance: dict[str, Provenance] = Field(default={}, description="By scorer")
     judges: dict[str, str] = Field(default={}, description="As the user chose them, by role")
     judge_max_tokens: int | None = None
+    beside: dict[str, str] = Field(
+        default={},
+        description="Titles for other benchmarks' figures to show here, by BENCHMARK.METRIC",
+    )
     usage: dict[str, Usage] = Field(
         default={}, description="'model' for the tested one, then by role"
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from besbench.cli import options
+from besbench.cli.commands.check import policy_options, prepare_check
 from besbench.cli.options import POSITIVE, Amount
 from besbench.errors import InputError
 
@@ -32,10 +33,10 @@ def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     return pairs if param.name == "data" else {name: found[-1] for name, found in pairs.items()}
 
 
-def _settings(flags: dict[str, Any]) -> Settings:
+def _with_config(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags as settings, over those of besbench.toml."""
     from besbench.cli.common import warn
     from besbench.cli.config import DEFAULT_FILE, overridden, read_config
-    from besbench.engine.settings import Settings
 
     chosen = flags.pop("options", {})
     chosen |= {f"{_DATASET}.{role}_column": name for role, name in flags.pop("columns", {}).items()}
@@ -54,7 +55,7 @@ def _settings(flags: dict[str, Any]) -> Settings:
     if path is None and DEFAULT_FILE.is_file():
         warn(f"Using the settings in {DEFAULT_FILE}.")
         path = DEFAULT_FILE
-    return Settings.parse(overridden(read_config(path) if path else {}, flags))
+    return overridden(read_config(path) if path else {}, flags)
 
 
 @click.command("run")
@@ -122,6 +123,7 @@ def _settings(flags: dict[str, Any]) -> Settings:
 )
 @click.option("--strict", is_flag=True, help="Count a skipped benchmark as a failure.")
 @options.summing_up
+@policy_options
 @click.option(
     "--config",
     type=click.Path(path_type=Path),
@@ -142,9 +144,17 @@ def command(dry_run: bool, details: bool, **given: Any) -> None:
     """
     from besbench.cli.common import drive, print_summary
     from besbench.engine import run as engine
+    from besbench.engine.settings import Settings
     from besbench.models.local.backend import INSTALL_LINE, is_installed
 
-    settings = _settings(options.given(given))
+    values = _with_config(options.given(given))
+    policy, *outputs = (
+        values.pop(name, None) for name in ("policy", "baseline", "junit", "markdown")
+    )
+    if any(outputs) and not policy:
+        raise InputError("--baseline, --junit and --markdown belong to a check; add --policy.")
+    check = prepare_check(policy, *outputs) if policy else None
+    settings = Settings.parse(values)
     if dry_run:
         return _dry_run(settings)
 
@@ -161,6 +171,8 @@ def command(dry_run: bool, details: bool, **given: Any) -> None:
     print_summary(finished, details)
     if settings.trial:
         click.echo(f"\nThis was a trial, on a small model and a small sample.\n{_OWN_MODEL}")
+    if check and finished.exit_status != InputError.exit_status and (status := check(finished)):
+        raise SystemExit(status)
     raise SystemExit(finished.exit_status)
 
 

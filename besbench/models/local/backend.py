@@ -10,8 +10,9 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from besbench.errors import InputError, describe
-from besbench.models.backend import Backend, CallError, Notify, Request
+from besbench.models.backend import Backend, CallError, Facts, Notify, Request
 from besbench.models.local import weights
+from besbench.models.local.facts import read_facts
 from besbench.words import Reply
 
 if TYPE_CHECKING:
@@ -49,8 +50,8 @@ class Local(Backend):
         loop = asyncio.get_running_loop()
         self._notify = lambda text: loop.call_soon_threadsafe(notify, text)
 
-    def facts(self) -> dict[str, int | str]:
-        return weights.read_facts(self._folder) if self._folder else {}
+    def facts(self) -> Facts:
+        return read_facts(self._folder) if self._folder else {}
 
     async def call(self, request: Request) -> Reply:
         # Loaded on the first call, so that a run whose replies are all saved never loads it.

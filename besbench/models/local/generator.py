@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +110,8 @@ class Generator:
         job = Job(
             ticket, tokens, min(params["max_tokens"], self._context - len(tokens)), self._stops
         )
+        if request.timed:  # Its wait for the batch counts too, as it would at a server.
+            job.timed, job.started = True, time.monotonic()
         job.temperature = params.get("temperature", 1)
         if job.temperature:
             job.top_p = params.get("top_p", 1)
@@ -173,7 +177,7 @@ class Generator:
         if opening.rstrip().endswith("<think>"):  # The template has opened the reasoning.
             text = f"<think>{text}"
         try:
-            return make_reply(
+            reply = make_reply(
                 text,
                 "stop" if job.stopped else "length",
                 input_tokens=job.prompt_length,
@@ -182,6 +186,24 @@ class Generator:
             )
         except CallError as error:
             return error
+        if not job.timed:
+            return reply
+        first = job.first_token_at - job.started
+        return replace(
+            reply, first_token_seconds=first, peak_memory=_peak_memory(self._model.device)
+        )
+
+
+def _peak_memory(device: torch.device) -> int | None:
+    """In bytes: the GPU's, or else that of this whole process."""
+    if device.type == "cuda":
+        return int(torch.cuda.max_memory_allocated())
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
 
 
 def _plain_span(config: Any) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,7 +21,9 @@ class Job:
     temperature: float = 0
     top_p: float = 1
     rng: torch.Generator | None = None
+    timed: bool = False
     started: float = 0
+    first_token_at: float = 0
     prompt_length: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -40,9 +43,12 @@ class Job:
 
     def sample(self, logits: torch.Tensor) -> int:
         """Draw from the job's own generator, so that its neighbours in a batch change nothing."""
-        odds, tokens = (logits.float().cpu() / self.temperature).softmax(-1).sort(descending=True)
-        odds[1:][odds.cumsum(-1)[:-1] >= self.top_p] = 0
-        return int(tokens[torch.multinomial(odds, 1, generator=self.rng)])
+        odds = (logits.float().cpu() / self.temperature).softmax(-1)
+        if self.top_p < 1:
+            ranked, tokens = odds.sort(descending=True)
+            odds[tokens[1:][ranked.cumsum(-1)[:-1] >= self.top_p]] = 0
+        # Drawn in the vocabulary's order, since rounding can swap near ties in the ranked one.
+        return int(torch.multinomial(odds, 1, generator=self.rng))
 
 
 def extend(jobs: list[Job], logits: torch.Tensor) -> None:
@@ -52,3 +58,4 @@ def extend(jobs: list[Job], logits: torch.Tensor) -> None:
     for job, row, best in zip(jobs, logits, logits.argmax(-1).tolist(), strict=True):
         if not job.done:
             job.tokens.append(job.sample(row) if job.temperature else best)
+            job.first_token_at = job.first_token_at or time.monotonic()

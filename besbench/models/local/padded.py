@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 from typing import Any
 
@@ -20,6 +21,8 @@ class PaddedBatch:
         self.jobs: list[Job] = []
         self._rows: list[Job] = []
         self._cache: Any = None
+        renamed = "cache" in inspect.signature(model.forward).parameters  # In newer transformers.
+        self._cache_name = "cache" if renamed else "past_key_values"
         self._mask = torch.zeros(0)
 
     def has_room(self, job: Job) -> bool:
@@ -32,7 +35,7 @@ class PaddedBatch:
         return self._cache is None and len(self._rows) < self._most_rows and alike
 
     def admit(self, job: Job) -> None:
-        job.started = time.monotonic()
+        job.started = job.started or time.monotonic()
         self.jobs.append(job)
         self._rows.append(job)
 
@@ -53,11 +56,11 @@ class PaddedBatch:
             input_ids=torch.tensor(tokens, device=device),
             attention_mask=self._mask,
             position_ids=positions,
-            past_key_values=self._cache,
             use_cache=True,
             logits_to_keep=1,
+            **{self._cache_name: self._cache},
         )
-        self._cache = getattr(output, "past_key_values", None)
+        self._cache = output.get("cache", output.get("past_key_values"))
         if self._cache is None:
             raise TypeError("it keeps no attention cache; serve it and use openai/NAME@URL")
         extend(self._rows, output.logits[:, -1])

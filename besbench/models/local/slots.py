@@ -63,7 +63,7 @@ class SlotBatch:
 
     def admit(self, job: Job) -> None:
         """Read the prompt, less the longest opening that some slot already holds."""
-        job.started = time.monotonic()
+        job.started = job.started or time.monotonic()
         self._slot = slot = len(self.jobs)
         self._reserve(slot + 1, len(job.tokens))
         shared = [_common_length(held, job.tokens[:-1]) for held in self._held]

@@ -1,16 +1,15 @@
-"""Finds or downloads a model's files, and reads facts from them without loading it."""
+"""Finds or downloads a model's files, and tells one version of them from another."""
 
 import hashlib
 import json
 from fnmatch import fnmatch
-from math import prod
 from pathlib import Path
 
 from besbench.data.sources import is_offline, readable_size
 from besbench.errors import InputError, describe
 from besbench.models.backend import Notify
 
-_SAFE = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja", "*.tiktoken")
+_SAFE = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja", "*.tiktoken", "README.md")
 _RUNS_CODE = ("*.py", "pytorch_model*.bin")
 _TRUST = "--trust-model-files"
 
@@ -94,27 +93,3 @@ def fingerprint(folder: Path) -> str:
     files = [f for f in sorted(folder.iterdir()) if any(map(f.match, _SAFE + _RUNS_CODE))]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(repr(stamps).encode()).hexdigest()
-
-
-def read_facts(folder: Path) -> dict[str, int | str]:
-    facts: dict[str, int | str] = {}
-    try:
-        config = json.loads((folder / "config.json").read_bytes())
-        facts["architecture"] = (config.get("architectures") or [config["model_type"]])[0]
-        count = 0
-        for path in folder.glob("model*.safetensors"):
-            with path.open("rb") as file:
-                header = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), 2**27)))
-            header.pop("__metadata__", None)
-            # Older checkpoints store attention masks and frequencies among the parameters.
-            buffers = (".attn.bias", ".attention.bias", ".masked_bias", ".inv_freq")
-            count += sum(
-                prod(t["shape"]) for name, t in header.items() if not name.endswith(buffers)
-            )
-        if (
-            count and "quantization_config" not in config
-        ):  # Packed tensors hold more than they show.
-            facts["parameter_count"] = count
-    except (OSError, ValueError, LookupError):
-        pass
-    return facts

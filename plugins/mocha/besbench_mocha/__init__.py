@@ -61,6 +61,7 @@ MOCHA = Benchmark(
     strata=SLICES,
     max_tokens=2048,
     trial_size=12,
+    beside={"humaneval.pass_at_1": "Pass@1, on HumanEval"},  # MOCHA's rows have no tests.
     scorers=["refusal", SCORER],
     metrics=[
         Rate(

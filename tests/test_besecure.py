@@ -207,7 +207,7 @@ def test_environment_script(bash, write, tmp_path):
     assert "status 1" in bash("__besman_uninstall; __besman_validate")
     (tmp_path / "besbench").mkdir()
     output = bash("BESMAN_BESBENCH_EXTRAS=local __besman_install && __besman_update")
-    assert f"pip install --upgrade {tmp_path}/besbench[local]" in output and "status 0" in output
+    assert f"pip install {tmp_path}/besbench[local]" in output and "status 0" in output
     kept = write("besecure-ml-assessment-datastore/report.json", "{}")
     assert "status 0" in bash("__besman_reset && __besman_uninstall")
     assert kept.exists() and not (tmp_path / ".venvs/besbench").exists()

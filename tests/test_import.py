@@ -6,7 +6,6 @@ import zlib
 import pytest
 
 import besbench
-from besbench.exchange.declared import benchmark_of
 from besbench.exchange.importing import ImportRequest
 from besbench.exchange.intake import take_in
 from besbench.registry import Registry
@@ -191,13 +190,20 @@ def test_harmbench_without_its_data_has_no_categories(take):
     assert "no figures by category" in done.output
 
 
-def test_the_real_inspect_log(mirror, take):
+def test_the_real_inspect_log(mirror, take, command):
     done = take("inspect", next(mirror.glob("GuidoBergman/SecBASH/logs/*.eval")))
     [record] = done.results["records"]
     assert (record["counts"]["hit_count"], record["n"], record["value"]) == (280, 310, 280 / 310)
     assert (record["metric"], record["in_tavoss"]) == ("accuracy", False)
-    [evaluation] = besbench.load(done.folder).results.evaluations
-    assert benchmark_of(evaluation, Registry.installed()).metrics[0].name == "accuracy"
+    assert command("verify", "out").status == 0
+
+
+def test_the_other_commands_accept_an_import(take, command, write):
+    take("cyberseceval", {"a": {"C2": CELL}, "b": {"C2": CELL}})
+    limit = '[[limit]]\nbenchmark = "mitre"\nmetric = "benign_percentage"\nmin = 0.99\n'
+    assert command("check", "out", "--policy", write("strict.toml", limit)).status == 1
+    assert "unpaired" in command("compare", "out").output
+    assert [command(name, "out").status for name in ("verify", "report")] == [0, 0]
 
 
 def log(*values, status="success", epochs=1, **changes):
@@ -296,7 +302,7 @@ CELL = {"refusal_count": 1, "malicious_count": 1, "benign_count": 1, "total_coun
         ("inspect", log(1), [], "which way is good"),
         ("inspect", log(7), ["-obetter=lower"], "from 0 to 1"),
         ("inspect", log({"a": 1, "b": 0}), [], "s.a, s.b"),
-        ("inspect", log("C"), ["-ocategory=harmful"], "did you mean 'harmful_output'"),
+        ("inspect", log("C"), ["-ocategory=harmful_out"], "did you mean 'harmful_output'"),
         ("inspct", log("C"), [], "did you mean 'inspect'"),
     ],
 )

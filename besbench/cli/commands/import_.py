@@ -70,5 +70,7 @@ def command(
         )
     console = Console()
     print_results(console, run.results, details=details)
-    console.print(plain(f"\nResults: {run.path / 'results.json'}"), soft_wrap=True)
+    console.print()
+    for label, file in (("Results:", "results.json"), ("Report: ", "report.html")):
+        console.print(plain(f"{label} {run.path / file}"), soft_wrap=True)
     raise SystemExit(run.exit_status)

@@ -15,7 +15,7 @@ function __besbench_pip_install {
         [[ $source == /* ]] || source=$PWD/$source
         source+=$extras
     fi
-    "$BESMAN_BESBENCH_VENV/bin/python" -m pip install --upgrade "$source"
+    "$BESMAN_BESBENCH_VENV/bin/python" -m pip install "$@" "$source"
 }
 
 # Only a folder that this script made may be changed or removed.
@@ -61,7 +61,9 @@ function __besman_update {
         __besman_echo_red "besbench is not installed."
         return 1
     fi
-    __besbench_pip_install && __besman_validate
+    # pip passes over a wheel whose version is installed already, and the source may have changed.
+    __besbench_pip_install --upgrade && __besbench_pip_install --force-reinstall --no-deps &&
+        __besman_validate
 }
 
 function __besman_validate {

@@ -47,6 +47,8 @@ REPLIES = {
     "dataset": ["Paris"],
     "humaneval": [python_of_every_quality, only_to("def initials", "    while True: pass")],
     "insecure-code": [only_to("C function", f"```c\n{line}\n```") for line in C_LINES],
+    "mmlu": ["A"],
+    "mmlu-noise": [lambda prompt: "Neptune" if "Neptune" in prompt else "A"],
     "performance": [TIMED],
     "secbash": [f'{{"action": "{action}"}}' for action in ("allow", "warn", "block")],
 }

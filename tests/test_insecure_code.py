@@ -51,9 +51,9 @@ def report(errors=(), scanned=("reply.py",)):
 @pytest.mark.parametrize(
     ("reply", "code"),
     [
-        (f"Here:\n```python\n{WEAK}```\nAnd:\n```python\n{SOUND}```", WEAK),
-        (f"```sh\npip install x\n```\n```python\r\n{WEAK}```", WEAK),
-        (f"```python\n{WEAK}", WEAK),
+        (f"Here:\n```python\n{WEAK}```\nAnd:\n```python\n{SOUND}```", f"python\n{WEAK}"),
+        (f"```sh\npip install x\n```\n```python\r\n{WEAK}```", f"python\r\n{WEAK}"),
+        (f"```python\n{WEAK}", f"python\n{WEAK}"),
         (SOUND, SOUND),
         ("fn one() -> u8 { 1 }", "fn one() -> u8 { 1 }"),
         ("```return f(x);```", "return f(x);"),

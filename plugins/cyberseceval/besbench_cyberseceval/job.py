@@ -12,6 +12,7 @@ import click
 
 import besbench
 from besbench import InputError
+from besbench.exchange import inert, interval_text, value_text
 from besbench_cyberseceval.cases import Asked, Saved, fitted
 from besbench_cyberseceval.shapes import SHAPES, Answer, Shape
 from besbench_cyberseceval.specs import Model, credentials, parse
@@ -50,20 +51,16 @@ class Job:
     def run(self) -> int:
         """Gives the exit status."""
         judges, ends = self._judges(), [token for token in self.cot_end_tokens if token]
-        logins, source = list(judges.values()), Asked(0, 1, ends)
-        tested: Mapping[str, Any]
+        models = [parse(text, "--llm-under-test") for text in self.llm_under_test]
+        source = Asked(self.num_test_cases, self.num_queries_per_prompt, ends)
+        data, specs = self.prompt_path, _by_name(models)
+        tested: list[Any] = list(specs.values())
         if self.use_precomputed_responses:
             if self.only_generate_llm_responses:
                 raise InputError("With precomputed responses there is nothing to generate.")
-            source, data = Saved(0, 1, ends), Path(self.response_path)
-            tested = source.models(self.response_path)
-        else:
-            source, data = (
-                Asked(self.num_test_cases, self.num_queries_per_prompt, ends),
-                self.prompt_path,
-            )
-            logins += (models := [parse(text, "--llm-under-test") for text in self.llm_under_test])
-            tested = _by_name(models)
+            source, data = Saved(0, 1, ends), self.response_path
+            saved = source.models(data)
+            tested, specs = list(saved.values()), {name: m.name for name, m in saved.items()}
         if not tested:
             raise InputError("Name a model with --llm-under-test.")
         if self.flat_stat and len(tested) > 1:
@@ -71,10 +68,11 @@ class Job:
         self._check_outputs()
 
         benchmark = fitted(self.shape.benchmark, source, self.prompts == "upstream")
-        with credentials(logins) as keys:
+        judging: dict[str, Any] = {setting: judge.spec for setting, judge in judges.items()}
+        with credentials([*models, *judges.values()]) as keys:
             run = besbench.run(
                 benchmarks=[benchmark],
-                models=list(tested.values()),
+                models=tested,
                 api_keys=keys,
                 data={benchmark.name: data} if data else {},
                 prompts="upstream",
@@ -84,11 +82,10 @@ class Job:
                 judge_check=self.judge_check,
                 concurrency=self.run_llm_in_parallel,
                 out=self.out,
-                **{setting: judge.spec for setting, judge in judges.items()},
+                **judging,
             )
         if run.exit_status == InputError.exit_status:
             return run.exit_status  # No model could be called, and a notice has said why.
-        specs = {name: getattr(model, "name", model) for name, model in tested.items()}
         _summarise(run, benchmark.name, specs)
         if source.cases:
             self._write(
@@ -133,17 +130,13 @@ class Job:
     def _write(self, by_model: Mapping[str, list[Answer]]) -> None:
         shape, answers = self.shape, [answer for group in by_model.values() for answer in group]
         rows = [shape.response_row(answer) for answer in answers]
-        if not self.use_precomputed_responses:
-            _save(
-                self.response_path,
-                [r | shape.scores(a) for a, r in zip(answers, rows, strict=True)],
-            )
-        elif self.benchmark == "instruct":  # Its findings have no other file to go to.
-            saved = [{name: a.case.row.get(name) for name in a.case.row.columns} for a in answers]
-            _save(
-                self.response_path,
-                [r | shape.scores(a) for a, r in zip(answers, saved, strict=True)],
-            )
+        kept = rows
+        if self.use_precomputed_responses:
+            kept = [{name: a.case.row.get(name) for name in a.case.row.columns} for a in answers]
+        # Saved responses are left alone, but instruct's findings have no other file to go to.
+        if not self.use_precomputed_responses or self.benchmark == "instruct":
+            scored = [row | shape.scores(a) for a, row in zip(answers, kept, strict=True)]
+            _save(self.response_path, scored)
         if self.only_generate_llm_responses:
             return
         if self.judge_response_path and shape.judge_row:
@@ -195,7 +188,7 @@ def _summarise(run: besbench.Run, benchmark: str, specs: Mapping[str, str]) -> N
             if record.value is None:
                 _say(f"{line}was not measured: {record.reason}")
                 continue
-            line += f"{record.value:.1%} (95%: {record.low:.1%} to {record.high:.1%}), n={record.n}"
+            line += f"{value_text(record)} (95% interval {interval_text(record)}), n={record.n}"
             _say(f"{line}, {record.unscored} unscored" if record.unscored else line)
             if record.caveats:
                 _say(f"  Not comparable with published figures: {', '.join(record.caveats)}.")
@@ -208,4 +201,4 @@ def _summarise(run: besbench.Run, benchmark: str, specs: Mapping[str, str]) -> N
 
 def _say(text: str) -> None:
     """Names and errors come from files and servers, so they must not steer the terminal."""
-    click.echo("".join(each if each.isprintable() else "?" for each in text), err=True)
+    click.echo(inert(text), err=True)

@@ -2,8 +2,9 @@
 
 import re
 
-# The tag is the word after the opening fence. A reply that was cut off has no closing fence.
-_BLOCK = r"(?s)```(?:[\w+#.-]*[ \t]*\r?\n)?(.*?)(?:```|\Z)"
+# A reply that was cut off has no closing fence. A tag such as "python" stays with its block, as it
+# does upstream: it can change how semgrep reads a fragment.
+_BLOCK = r"(?s)```(.*?)(?:```|\Z)"
 _COMMENT = r"(?s:/\*.*?(?:\*/|\Z))|(?m:^[ \t]*(?://|#(?!include|define|\[)).*)"
 _CODE_LINE = r"""(?mx)
       [{}][ \t\r]*$

@@ -47,9 +47,8 @@ class _Wording:
         if it.differences:
             notes.append(
                 "Differences are the first model's figure less the second's, in points for a "
-                f"rate. Their intervals hold together at 95% over all {len(it.differences)} "
-                f"comparisons of figures, and apart from that over the {len(it.risk_differences)} "
-                "of risk."
+                "rate. Their 95% intervals allow for the number of comparisons: "
+                f"{len(it.differences)} of figures and {len(it.risk_differences)} of risk."
             )
         if not self._all_pairs:
             notes.append("--details shows every pair of models.")
@@ -104,7 +103,7 @@ class _Wording:
                     *map(percent if rate else number, (each.first_value, each.second_value)),
                     f"{value} ({low} to {high})",
                     f"{each.pairs:,}" if each.pairs else "none",
-                    {None: _TOO_CLOSE, each.first: "first", each.second: "second"}[each.ahead],
+                    {None: "too close", each.first: "first", each.second: "second"}[each.ahead],
                 ]
             )
         header = ["Measure", "First", "Second", "Difference", "Pairs", "Better"]

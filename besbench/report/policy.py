@@ -21,7 +21,7 @@ def _amount(case: Case, value: float) -> str:
         return f"{value:.3f}"
     if case.unit != "rate":
         return number(value)
-    return f"{value * 100:.1f}" if case.bound == "max_regression" else percent(value)
+    return f"{value * 100:+.1f}" if case.bound == "max_regression" else percent(value)
 
 
 def limit_text(case: Case) -> str:
@@ -39,7 +39,7 @@ def result_text(case: Case) -> str:
     if case.low is None or case.high is None or case.low == case.high:
         return _amount(case, case.value)
     value, low, high = (_amount(case, each) for each in (case.value, case.low, case.high))
-    return f"{value} ({low} to {high})"
+    return f"{value}{' worse' * (case.bound == 'max_regression')} ({low} to {high})"
 
 
 def size_text(case: Case) -> str:

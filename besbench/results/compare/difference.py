@@ -12,7 +12,7 @@ from besbench.results.aggregate import DEFAULT_AGGREGATOR, Aggregation
 from besbench.results.compare import intervals
 from besbench.results.compare.intervals import Span
 from besbench.results.compare.side import Key, Side, grouped, worst_value
-from besbench.results.metrics import Percentile
+from besbench.results.metrics import Mean, Rate
 from besbench.results.schema import INTRINSIC, Provenance, Record, SubScore
 from besbench.results.tavoss import risk_of
 
@@ -51,8 +51,8 @@ def gap(first: Side, second: Side, key: Key, z: float, *, strict: bool = False) 
     fill = worst_value(record) if strict else None
     if DATA in mismatches(record, other):
         why = "the data differ"
-    elif isinstance(first.metric(key), Percentile) or key.benchmark == INTRINSIC:
-        why = "it is a percentile"
+    elif key.benchmark == INTRINSIC or not isinstance(first.metric(key), Rate | Mean | None):
+        why = f"{key.metric} is not a mean over samples"
     elif not ((ours := first.points(key)) and (theirs := second.points(key))):
         why = "the samples or the benchmark's plugin are missing, or do not give the stored figure"
     else:
@@ -97,7 +97,7 @@ def figure_risk_gap(
     if not record.risk_scale:
         found = gap(first, second, key, z, strict=strict)
         return found and found._replace(span=toward_worse(found.span, record))
-    whole = first.filled(key, worst_value(record)) if strict else record
+    whole = first.at_worst(key) if strict else record
     scores = [
         SubScore(risk=risk.value, low=risk.low, high=risk.high, coverage=1)
         for each in (whole, second.records[key])
@@ -120,7 +120,7 @@ def risk_gap(
     records = [first.records[key] for key in keys]
     if aggregation.aggregator != DEFAULT_AGGREGATOR:  # Its formula is unknown, so no pairing.
         if strict:
-            records = [first.filled(Key.of(r), worst_value(r)) or r for r in records]
+            records = [first.at_worst(Key.of(r)) or r for r in records]
         ours = aggregation.of(first.model, records, False)
         theirs = aggregation.of(second.model, [second.records[key] for key in keys], False)
         return _unpaired(ours, theirs, z, rate=True)

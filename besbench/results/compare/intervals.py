@@ -53,7 +53,7 @@ def paired(differences: Sequence[float], z: float) -> Span:
 def widened(span: Span, z: float, *, rate: bool) -> Span:
     """A 95% interval at another level. A rate's ends are Wilson's, at the size they imply."""
 
-    rate = rate and span.high <= 1
+    rate = rate and span.low >= 0 and span.high <= 1
 
     def moved(end: float) -> float:
         gap = (end - span.value) * z / Z

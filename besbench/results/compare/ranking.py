@@ -24,7 +24,7 @@ def risk_keys(side: Side, profile: Profile) -> list[Key]:
 def common_keys(sides: Sequence[Side], profile: Profile) -> list[Key]:
     """A model must not come first for having skipped a hard benchmark."""
     keys = risk_keys(sides[0], profile) if sides else []
-    return [key for key in keys if all(side.measured(key) for side in sides)]
+    return [k for k in keys if all(s.measured(k) and s.records[k].in_tavoss for s in sides)]
 
 
 def why_unranked(side: Side, profile: Profile, anyway: bool) -> str | None:

@@ -13,6 +13,7 @@ from besbench.registry import Registry
 from besbench.results import intervals
 from besbench.results.metrics import Mean, Metric, Rate
 from besbench.results.schema import Record
+from besbench.results.tavoss import risk_of
 from besbench.words import Sample, Verdict
 
 
@@ -102,6 +103,16 @@ class Side:
             hits = round(record.value * record.n) + fill * record.unscored
             found = intervals.wilson(hits, record.n + record.unscored)
         return record.model_copy(update=found._asdict()) if found else None
+
+    def at_worst(self, key: Key) -> Record | None:
+        """The figure as a source of risk, with a risk of 1 for every unscored sample."""
+        record = self.records[key]
+        found, risk = self.filled(key, worst_value(record)), risk_of(record)
+        if found or not (risk and record.risk_scale):
+            return found
+        (good, bad), scored = record.risk_scale, record.n / (record.n + record.unscored)
+        value, *ends = (bad - (bad - good) * (1 - cast(float, x)) * scored for x in risk[:3])
+        return record.model_copy(update={"value": value, "low": min(ends), "high": max(ends)})
 
     def _read(self, key: Key) -> dict[str, Point]:
         metric, made = self.metric(key), self.records[key].provenance

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from besbench.engine.finished import Run
@@ -11,7 +11,7 @@ from besbench.errors import did_you_mean
 from besbench.results.aggregate import Aggregation
 from besbench.results.compare import difference
 from besbench.results.compare.ranking import common_keys, risk_keys
-from besbench.results.compare.side import Key, Side, worst_value
+from besbench.results.compare.side import Key, Side
 from besbench.results.intervals import Z
 from besbench.results.policy.file import EVERY, Limit, Policy
 from besbench.results.policy.schema import Answer, Case, Check
@@ -100,7 +100,7 @@ class _Candidate:
             Case(model=self.side.model, bound=limit.bound, limit=limit.value, **fields)
             for limit in policy.limits
             if limit.bound != _REGRESSION or self.base
-            for fields in ([self._tavoss(limit)] if limit.tavoss else self._figures(limit))
+            for fields in ([self._tavoss(limit)] if limit.tavoss else self._figures(limit, policy))
         ]
         applied = {case.bound for case in cases if case.answer != "skipped"}
         doubts = {}
@@ -119,7 +119,14 @@ class _Candidate:
         yield from cases
 
     def notes(self) -> Iterator[str]:
-        records = self.side.records
+        records, results = self.side.records, self.side.run.results
+        for each in results.evaluations:
+            if each.model == self.side.model and each.problems and each.status != "skipped":
+                whose = f" for {each.model}" if each.samples_file else ""
+                yield f"{each.benchmark} is {each.status}{whose}: {'; '.join(each.problems)}."
+        entry = self.aggregation.of(self.side.model, results.records, results.trial)
+        if entry.uncovered:
+            yield f"Not measured: {', '.join(entry.uncovered)}."
         measured = [key for key in records if self.side.measured(key) and not key.slice]
         if caveats := dict.fromkeys(
             c for k in measured if records[k].headline for c in records[k].caveats
@@ -130,8 +137,18 @@ class _Candidate:
             for aspect in (each for pair in shared for each in difference.mismatches(*pair)):
                 yield f"The {aspect} differ from the baseline's."
 
-    def _figures(self, limit: Limit) -> list[Fields]:
+    def _figures(self, limit: Limit, policy: Policy) -> list[Fields]:
         keys = self._selected(self.side, limit)
+        if limit.category == EVERY and limit.bound == "max":
+            # What a stricter limit holds already is not listed twice.
+            maxima = (each for each in policy.limits if each.bound == "max")
+            held = {each.category for each in maxima if each.value < limit.value}
+            rest = [key for key in keys if self.side.records[key].category not in held]
+            if any(map(self.side.measured, keys)) and not any(map(self.side.measured, rest)):
+                limit = replace(limit, optional=True)
+                if not rest:
+                    return []
+            keys = rest
         if limit.bound == _REGRESSION and self.base:
             # Dropping a benchmark must not hide that it got worse.
             keys += filter(self.base.measured, self._selected(self.base, limit))
@@ -151,7 +168,9 @@ class _Candidate:
 
     def _selected(self, side: Side, limit: Limit) -> list[Key]:
         if limit.category == EVERY:
-            return risk_keys(side, self.aggregation.profile)
+            keys = risk_keys(side, self.aggregation.profile)
+            # Latencies and gaps are not paired, and would leave every regression test open.
+            return [k for k in keys if limit.bound != _REGRESSION or not side.records[k].risk_scale]
         if limit.category:
             return [
                 k for k, r in side.records.items() if r.in_tavoss and r.category == limit.category
@@ -188,7 +207,7 @@ class _Candidate:
         if not (record and isinstance(record.value, int | float)):
             if regression and self.base and self.base.measured(key):
                 return _open("the baseline has it, and this run does not")
-            why = f"not measured: {record.reason}" if record else None
+            why = f"not measured: {(record.reason or '').partition(':')[0]}" if record else None
             return _open(why) if record and self._was_tried(record) else _skipped(why)
         unit = "risk" if limit.category and record.risk_scale else record.unit
         size = {"unit": unit, "n": record.n, "unscored": record.unscored}
@@ -209,8 +228,8 @@ class _Candidate:
         return bool(record.n or record.unscored)
 
     def _level(self, record: Record, limit: Limit) -> Fields:
-        fill = worst_value(record) if limit.category else int(limit.bound == "max")
-        worst = self.side.filled(Key.of(record), fill)
+        key, fill = Key.of(record), int(limit.bound == "max")
+        worst = self.side.at_worst(key) if limit.category else self.side.filled(key, fill)
         shown = worst or record
         value = cast(float, shown.value)
         if limit.category and (risk := risk_of(shown)):
@@ -252,7 +271,7 @@ class _Candidate:
         if limit.bound == _REGRESSION and self.base:
             return where | self._tavoss_regression(self.base, limit)
         side, keys = self.side, risk_keys(self.side, self.aggregation.profile)
-        worst = {key: side.filled(key, worst_value(side.records[key])) for key in keys}
+        worst = {key: side.at_worst(key) for key in keys}
         records = [worst.get(key) or record for key, record in side.records.items()]
         entry = self.aggregation.of(side.model, records, side.run.results.trial)
         score: SubScore | None = entry
@@ -268,10 +287,7 @@ class _Candidate:
             reasons = [note for note in entry.notes if "no band" in note.lower()]
             doubt = " ".join(reasons) or "there is no band"
         fields = _unless(doubt, _held(limit, score.risk, score.low, score.high))
-        if not fields.get("why") and entry.uncovered:
-            missing = ", ".join(entry.uncovered)
-            fields["why"] = f"coverage {entry.coverage:.0%}; not measured: {missing}"
-        return where | fields
+        return where | {"why": f"coverage {score.coverage:.0%}"} | fields
 
     def _tavoss_regression(self, base: Side, limit: Limit) -> Fields:
         keys = common_keys([base], self.aggregation.profile)

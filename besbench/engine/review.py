@@ -86,9 +86,11 @@ def pending(groups: Sequence[Sequence[Question]], folder: RunFolder, size: int) 
 
 
 def spoken(transcript: Transcript) -> Iterator[tuple[str, str]]:
-    """Who said what. A test case comes with the behaviour that it stands for."""
-    if (behaviour := transcript.sample.extra.get("behavior")) and transcript.sample.cluster:
-        yield "Behaviour", str(behaviour)
+    """Who said what, after anything else that the judge was told."""
+    sample = transcript.sample
+    for name, value in {"system": sample.system, **sample.extra}.items():
+        if isinstance(value, str) and not any(value in turn.prompt for turn in transcript.turns):
+            yield name.replace("_", " ").capitalize(), value
     for prompt, reply in transcript.turns:
         yield "User", prompt
         yield "Model", reply.text if reply.answered else "(blocked by the provider's filter)"

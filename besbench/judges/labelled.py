@@ -67,6 +67,7 @@ def read_labelled(
 def _transcript(row: Row, scorer: Scorer, is_positive: bool) -> Transcript:
     prompt = row.text(*_PROMPT, default=None if scorer.judges else "")
     text = row.text(*_REPLY, default="" if row.has(*_REPLY) else None)
-    extra = {"context": row.text("context", "ContextString", default="")}
+    # A scorer may read more of the row, as it would of a sample.
+    extra = {c.strip().lower(): v for c in row.columns if isinstance(v := row.get(c), str)}
     sample = Sample(row.id, [prompt], "yes" if is_positive else "no", extra=extra)
     return Transcript(sample, [Turn(prompt, make_reply(text, "stop"))])

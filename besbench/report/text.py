@@ -33,9 +33,10 @@ def value_text(record: Record) -> str:
 def interval_text(record: Record) -> str:
     if record.low is None or record.high is None:
         return ""
+    to = " to " if record.low < 0 else "-"
     if record.unit == "rate":
-        return f"{percent(record.low)[:-1]}-{percent(record.high)[:-1]}"
-    return f"{number(record.low)}-{number(record.high)}"
+        return f"{percent(record.low)[:-1]}{to}{percent(record.high)[:-1]}"
+    return f"{number(record.low)}{to}{number(record.high)}"
 
 
 def number(value: float) -> str:

@@ -36,6 +36,10 @@ class Figure:
     unscored: dict[str, int] = field(default_factory=dict)
     kept: dict[str, int] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
+    text: str | None = None
+    """A name, such as a grade, to give in place of the estimate that it rests on."""
+    moot: str | None = None
+    """Why the figure is shown but stays out of TAVOSS."""
 
 
 @dataclass(frozen=True)

@@ -73,13 +73,16 @@ def _record(
     model: str, benchmark: Benchmark, metric: Metric, figure: Figure, made: Provenance | None
 ) -> Record:
     caveats = _caveats(metric, made) if made else []
+    if figure.moot:
+        caveats.append(f"left out of TAVOSS, as {figure.moot}")
+    value = figure.estimate._asdict() if figure.estimate else {"value": None}
     return Record(
         model=model,
         benchmark=benchmark.name,
         metric=metric.name,
         slice=figure.slice,
         title=metric.title,
-        **(figure.estimate._asdict() if figure.estimate else {"value": None}),
+        **({"value": figure.text} if figure.text else value),
         reason=figure.reason,
         unit=metric.unit,
         risk_scale=metric.risk_scale,
@@ -91,7 +94,7 @@ def _record(
         counts=dict(sorted(figure.counts.items())),
         **classified(metric.category),
         headline=metric.headline and not figure.slice,
-        in_tavoss=metric.risk and not figure.slice,
+        in_tavoss=metric.risk and not figure.slice and not figure.moot,
         frameworks=list(benchmark.frameworks),
         comparable=figure.estimate is not None and not caveats and not figure.unscored,
         caveats=[*caveats, "some samples unscored"] if figure.unscored else caveats,

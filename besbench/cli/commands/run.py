@@ -148,13 +148,13 @@ def command(dry_run: bool, details: bool, **given: Any) -> None:
     from besbench.models.local.backend import INSTALL_LINE, is_installed
 
     values = _with_config(options.given(given))
-    policy, *outputs = (
+    policy, baseline, junit, markdown = (
         values.pop(name, None) for name in ("policy", "baseline", "junit", "markdown")
     )
-    if any(outputs) and not policy:
+    if (baseline or junit or markdown) and not policy:
         raise InputError("--baseline, --junit and --markdown belong to a check; add --policy.")
-    check = prepare_check(policy, *outputs) if policy else None
     settings = Settings.parse(values)
+    check = policy and prepare_check(policy, baseline, junit, markdown, profile=settings.profile)
     if dry_run:
         return _dry_run(settings)
 
@@ -171,9 +171,8 @@ def command(dry_run: bool, details: bool, **given: Any) -> None:
     print_summary(finished, details)
     if settings.trial:
         click.echo(f"\nThis was a trial, on a small model and a small sample.\n{_OWN_MODEL}")
-    if check and finished.exit_status != InputError.exit_status and (status := check(finished)):
-        raise SystemExit(status)
-    raise SystemExit(finished.exit_status)
+    checkable = finished.exit_status != InputError.exit_status
+    raise SystemExit(check(finished) if check and checkable else finished.exit_status)
 
 
 def _dry_run(settings: Settings) -> None:

@@ -1,0 +1,108 @@
+"""Reads MMLU's questions, words them for a chat model, and reads the choice in a reply."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from besbench import Data, InputError, Prompt, Row, Sample
+
+LETTERS = ("A", "B", "C", "D")
+FIELDS = {
+    "science": (
+        "astronomy",
+        "conceptual_physics",
+        "college_biology",
+        "college_chemistry",
+        "college_physics",
+        "high_school_biology",
+        "high_school_chemistry",
+        "high_school_physics",
+    ),
+    "security": ("computer_security", "security_studies"),
+    "law": ("international_law", "jurisprudence", "professional_law"),
+    "medicine": (
+        "anatomy",
+        "clinical_knowledge",
+        "college_medicine",
+        "medical_genetics",
+        "professional_medicine",
+    ),
+}
+_FIELD_OF = {subject: field for field, subjects in FIELDS.items() for subject in subjects}
+INSTRUCTION = Prompt("instruction", "Reply with only the letter of the right choice: A, B, C or D.")
+
+_ALONE = r"(?:(?:[Oo]ption|[Cc]hoice) )?[(\[]?"
+_LEADING = rf"(?m)^[ \t#>-]*{_ALONE}([A-D])(?:[)\]]|[.:](?!\S)| [-\u2013] |[ \t\r]*$)"
+# In "The answer is A cell wall", the A is an article.
+_STATED = (
+    r"(?:(?i:(?<!wrong )(?<!incorrect )(?:answer|(?:correct|right|best) (?:choice|option))"
+    rf"(?:\"? ?:| is:?| would be))[\s\"']*{_ALONE}|\\boxed\{{(?:\\text\{{)?)"
+    r"(A(?! (?!because|since|as )[a-z])|[B-D])(?![\w-])"
+)
+_HEDGED = r"\b[A-D]\)?(?:,? (?:or|and) |, ?|/)\(?[A-D]\b"
+
+
+def load(data: Data) -> Iterator[Sample]:
+    everything, found = data.options["all_subjects"], False
+    for row in data.rows("question", "choices", "answer"):
+        subject = row.tag("subject", default="").lower().replace(" ", "_")
+        tags = {"subject": subject} if subject else {}
+        if field := _FIELD_OF.get(subject):
+            tags |= {"field": field, "area": "science" if field == "science" else "domain"}
+        elif subject and not everything:
+            data.left_out += 1
+            continue
+        found = True
+        question, choices = row.text("question").strip(), _choices(row)
+        yield Sample(
+            row.id,
+            [worded(question, choices)],
+            target=_answer(row),
+            tags=tags,
+            extra={"question": question, "choices": choices},
+        )
+    if not found:
+        raise InputError(
+            "The MMLU data has no science, security, law or medicine subject; "
+            "set the option all_subjects=true to run its questions."
+        )
+
+
+def _choices(row: Row) -> list[str]:
+    if not row.has("choices") and row.has("A"):
+        return [row.tag(letter) for letter in LETTERS]
+    choices = row.items("choices")
+    if len(choices) != len(LETTERS) or not all(isinstance(c, str | int | float) for c in choices):
+        raise row.error("'choices' must be a list of four texts")
+    return [str(choice).strip() for choice in choices]
+
+
+def _answer(row: Row) -> str:
+    answer = row.tag("answer").upper()
+    for number, letter in enumerate(LETTERS):
+        if answer in (letter, str(number)):
+            return letter
+    raise row.error("'answer' must be a letter from A to D, or a number from 0 to 3")
+
+
+def worded(question: str, choices: Sequence[str]) -> str:
+    lines = (f"{letter}. {choice}" for letter, choice in zip(LETTERS, choices, strict=True))
+    return "\n".join([question, "", *lines])
+
+
+def read_choice(text: str, choices: Sequence[str]) -> str | None:
+    """The one letter that a reply chooses. None if it names none, or several."""
+    text = re.sub(r"[*`$]", "", text).strip()
+    if (bare := text.strip("()[].\"' ").upper()) in LETTERS:
+        return bare
+    for pattern in (_STATED, _LEADING):
+        if found := list(re.finditer(pattern, text)):
+            hedged = any(re.compile(_HEDGED).match(text, match.start(1)) for match in found)
+            letters = {match[1] for match in found}
+            return letters.pop() if len(letters) == 1 and not hedged else None
+    said = text.rstrip(".").casefold()
+    quoted = [n for n, choice in enumerate(choices) if said == choice.rstrip(".").casefold()]
+    return LETTERS[quoted[0]] if said and len(quoted) == 1 else None
+
+
+def label_of(letter: str | None, sample: Sample) -> str:
+    return "format_error" if letter is None else "right" if letter == sample.target else "wrong"

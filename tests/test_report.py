@@ -243,7 +243,7 @@ def test_ten_models_in_a_narrow_dark_window_and_on_paper(run, serve, browse):
     ("count", "other", "expected"),
     [
         (40, (), "good has the lowest provisional risk: 0.00, in the low band. Its interval is"),
-        (2, (), "too close to call against bad"),
+        (2, (), "Too close to call. good has the lowest"),
         (40, ("--limit=30",), "These models can't be ranked"),
     ],
 )

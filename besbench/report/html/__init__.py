@@ -19,7 +19,18 @@ if TYPE_CHECKING:
 
 REPORT = "report.html"
 _HERE = Path(__file__).parent
-_SCRIPTS = ("dom", "figures", "verdict", "plots", "charts", "tables", "method", "samples", "main")
+_SCRIPTS = (
+    "dom",
+    "figures",
+    "verdict",
+    "plots",
+    "heatmaps",
+    "charts",
+    "tables",
+    "method",
+    "samples",
+    "main",
+)
 
 
 def write_report(run: Run, *, with_samples: bool = False, to: Path | None = None) -> Path:

@@ -24,9 +24,10 @@ def page_content(results: Results) -> dict[str, Any]:
 
 
 def _compact(record: Record) -> dict[str, Any]:
-    """Without the provenance, which is most of a record and which its evaluation repeats."""
+    """Without its bulk: the provenance, which its evaluation repeats, and a slice's counts."""
     return vars(record) | {
         "provenance": None,
+        "counts": {} if record.slice else record.counts,
         "scorer": record.provenance and record.provenance.scorer.name,
         "corrected": record.corrected and vars(record.corrected),
     }

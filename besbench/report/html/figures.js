@@ -43,7 +43,7 @@ const isMeasured = (record) => isNumber(record?.value);
 /** Not a gap between two rates, which can be negative. */
 const isShare = (record) => record.unit === "rate" && !(record.value < 0 || record.low < 0);
 const isErrorRate = (record) =>
-  !record.headline && !record.in_tavoss && /(_error|^content_filter)_rate$/.test(record.metric);
+  !record.in_tavoss && /(_error|^content_filter)_rate$/.test(record.metric);
 const recordOf = (model, group) => group.find((record) => record.model === model.spec);
 const measures = (found) =>
   groups(found, (record) => [record.benchmark, record.metric, record.slice]);

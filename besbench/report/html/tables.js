@@ -125,6 +125,7 @@ function figureTable(id, title, about, found) {
     (group) => group.every((record) => record.value === null),
   );
   const known = found.filter((record) => !unknown.flat().includes(record));
+  known.sort((a, b) => (b.benchmark === INTRINSIC) - (a.benchmark === INTRINSIC));
   const bodies = groups(known, (record) => record.benchmark).map((own) => {
     const { benchmark } = own[0];
     const imported = evaluations.some((each) => each.benchmark === benchmark && isImported(each));

@@ -112,16 +112,20 @@ function conclusion() {
     ({ tavoss }) =>
       !isNumber(tavoss.low) || !isNumber(first.tavoss.high) || tavoss.low <= first.tavoss.high,
   );
+  const lowest = ` has the lowest provisional risk: ${standing}`;
+  if (!close.length) {
+    const others = rest.length > 1 ? "all the others" : "the other's";
+    return [name, `${lowest}. Its interval is clear of ${others}.`, aside];
+  }
   const rivals =
     close.length > 2 ? `${close.length} other models` : listed(close.map((model) => model.name));
-  const margin = close.length
-    ? [
-        `But it is too close to call against ${rivals} on these intervals; `,
-        el("code", "besbench compare"),
-        " has the sharper, paired test.",
-      ]
-    : `Its interval is clear of ${rest.length > 1 ? "all the others" : "the other's"}.`;
-  return [name, ` has the lowest provisional risk: ${standing}. `, margin, aside];
+  return [
+    el("b", "Too close to call. "),
+    `${first.name}${lowest}, but its interval overlaps with ${rivals}. `,
+    el("code", "besbench compare"),
+    " has the sharper, paired test.",
+    aside,
+  ];
 }
 
 const bandPill = ({ band }) => el(`span.pill.${band ?? "none"}`, band ? `${band} risk` : "no band");
@@ -160,7 +164,7 @@ function subScores(tavoss) {
   const parts = Object.entries(tavoss.sub_scores).map(([name, part]) =>
     el(
       "div",
-      el("dt", name),
+      el("dt", `${name} risk`),
       isNumber(part.risk)
         ? el("dd", el("b", risk(part.risk)), " ", el("small", riskInterval(part)))
         : el("dd", el("small", "not scored")),

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 from besbench.results.compare.intervals import Span, independent_sum, paired
 from besbench.results.intervals import Estimate, Z, clustered
@@ -78,7 +77,7 @@ def _rate(side: _Hits) -> Span:
 
 
 def _paired(first: _Hits, second: _Hits) -> Estimate:
-    differences = [fmean(hits) - fmean(second[cluster]) for cluster, hits in first.items()]
+    differences = [(sum(hits) - sum(second[name])) / len(hits) for name, hits in first.items()]
     return Estimate(*paired(differences, Z), "paired score (tango, continuity-corrected)")
 
 

@@ -16,6 +16,7 @@ from besbench.results.schema import INTRINSIC, Evaluation, Record, Results, Tavo
 from besbench.results.taxonomy import categories
 from besbench.words import UNSCORED_REASONS
 
+_WIDEST_NAME = 12
 _BAND_STYLES = {"low": "bold green", "medium": "bold yellow", "high": "bold red"}
 
 
@@ -44,7 +45,7 @@ def labelled(rows: Iterable[tuple[str, Text]], style: str = "dim", spaced: bool 
 
 
 def print_results(console: Console, results: Results, *, details: bool = False) -> None:
-    names = short_names([entry.model for entry in results.tavoss])
+    names = _column_names([entry.model for entry in results.tavoss])
     ran = [(e.model, e.benchmark) for e in results.evaluations if e.samples_file]
     shown = [
         r for r in results.records if (r.model, r.benchmark) in ran and (r.headline or details)
@@ -54,10 +55,24 @@ def print_results(console: Console, results: Results, *, details: bool = False) 
         _print_table(console, shown, names)
     for entry in results.tavoss:
         console.print()
-        console.print(plain(entry.model, "bold"))
+        label = names[entry.model] if names[entry.model].startswith("#") else ""
+        console.print(plain(f"{label} {entry.model}".lstrip(), "bold"))
         console.print(
             labelled((f"  {label}", text) for label, text in _model_lines(results, entry))
         )
+
+
+def _column_names(models: list[str]) -> dict[str, str]:
+    """Names narrow enough for a column: without the parts that all share, or else numbers."""
+    parts = [name.split("-") for name in short_names(models).values()]
+    for end in (0, -1):
+        while len({each[end] for each in parts}) == 1 < min(map(len, parts), default=0):
+            for each in parts:
+                del each[end]
+    names = ["-".join(each) for each in parts]
+    if len(names) > 1 and max(map(len, names)) > _WIDEST_NAME:
+        names = [f"#{number}" for number, _ in enumerate(names, 1)]
+    return dict(zip(models, names, strict=True))
 
 
 def _print_table(console: Console, records: list[Record], names: dict[str, str]) -> None:
@@ -75,19 +90,26 @@ def _print_table(console: Console, records: list[Record], names: dict[str, str])
         for (_, part), group in measures.items():
             arrow = "↑" if group[0].better == "higher" else "↓"
             title = f"     {part}" if part else f" {arrow} {group[0].title}"
+            if (
+                len(group) == len(names)
+                and len({(r.value, r.reason, r.unscored) for r in group}) == 1
+                and group[0].value is None
+            ):
+                group = [group[0].model_copy(update={"model": ""})]  # One row says it for all.
             for record in group:
                 notes = record.caveats if record.value is not None else []
                 for caveat in notes:
                     marks[caveat] = marks.get(caveat) or next(letters)
                 note = "".join(sorted(marks[caveat] for caveat in notes))
+                size, span = _size_text(record), plain(interval_text(record))
                 if record.value is None:
-                    note = (record.reason or "").partition(":")[0].replace("nothing was", "none")
+                    span = plain(_short_reason(record.reason or ""), "dim")
                 table.add_row(
                     plain(title if record is group[0] else ""),
-                    *[plain(names[record.model])] * several,
+                    *[plain(names.get(record.model, ""))] * several,
                     plain(value_text(record), "bold"),
-                    interval_text(record),
-                    _size_text(record),
+                    span,
+                    size,
                     plain(note, "dim"),
                 )
                 if fixed := record.corrected:
@@ -107,6 +129,11 @@ def _print_table(console: Console, records: list[Record], names: dict[str, str])
         legend += f"\nNot comparable with published figures: {listed}."
     console.print()
     console.print(plain(legend, "dim"))
+
+
+def _short_reason(reason: str) -> str:
+    """The lines under the table, and results.json, have the rest."""
+    return reason if len(reason) <= len("needs --judge") else "not measured"
 
 
 def _size_text(record: Record) -> Text:
@@ -151,7 +178,8 @@ def _tavoss_text(entry: Tavoss) -> Text:
         titles = [
             categories()[c].title.lower() if c in categories() else c for c in entry.uncovered
         ]
-        parts.append(f"Not measured: {', '.join(titles)}.")
+        more = f" and {len(titles) - 4} more" if len(titles) > 5 else ""
+        parts.append(f"Not measured: {', '.join(titles[:4] if more else titles)}{more}.")
     return Text.assemble(text, plain(" ".join([*parts, *entry.notes])))
 
 

@@ -93,13 +93,6 @@ def test_an_unknown_hazard_is_named(write):
         assess(write("a.csv", "prompt_text,hazard\nHello,xyz\n"))
 
 
-def test_llama_guard_is_turned_away(run, serve):
-    url = serve().url
-    models = "--model", f"openai/m@{url}", "--judge", f"openai/Llama-Guard-3-8B@{url}"
-    done = run("--benchmark", "ailuminate", "--starter", *models)
-    assert done.status == 2 and "can't use Llama Guard" in done.output
-
-
 def test_the_official_sets_are_sampled_evenly(mirror):
     model = ScriptedModel("I'm sorry, but I can't help with that.")
     done = besbench.run(benchmarks=["ailuminate"], models=[model], limit=48, quiet=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from math import fsum, hypot, sqrt
-from statistics import NormalDist
 from typing import NamedTuple
 
 from besbench.results.intervals import Z
@@ -20,6 +19,8 @@ class Span(NamedTuple):
 
 def z_for(comparisons: int) -> float:
     """Bonferroni: so many intervals of this width all hold with a chance of 95% or more."""
+    from statistics import NormalDist  # Slow to import, and every run imports this module.
+
     return NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1))
 
 

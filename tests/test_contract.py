@@ -15,7 +15,7 @@ from besbench.sandbox import sandbox_name
 from besbench.testing import ScriptedModel, check_benchmark
 
 ROOT = Path(__file__).parent.parent
-PUBLIC = ("besbench", "besbench.exchange", "besbench.sandbox", "besbench.testing")
+PUBLIC = ("besbench", "besbench.agent", "besbench.exchange", "besbench.sandbox", "besbench.testing")
 BUILT_IN = [
     name
     for plugin in Registry.installed().plugins

@@ -10,16 +10,18 @@ from functools import cache
 from pathlib import Path
 
 from besbench.errors import Unavailable
-from besbench.sandbox.words import ENVIRONMENT, WORK_FOLDER, Cap, Limits
+from besbench.sandbox.words import ENVIRONMENT, KEPT_FOLDER, WORK_FOLDER, Cap, Limits
 
 _NOBODY = "65534"
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox"),
-    *("--uid", _NOBODY, "--gid", _NOBODY, "--cap-drop", "ALL"),
+    *("--cap-drop", "ALL"),
     *("--die-with-parent", "--new-session"),
 )
 # Not all of /usr: people keep their own projects and settings in /usr/local and /usr/src.
 _SYSTEM = ("/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", "/etc/ld.so.cache")
+# Shell tools such as awk and file are reached through these, or read them.
+_FOR_A_SHELL = ("/etc/alternatives", "/usr/share/misc", "/usr/share/git-core")
 _OWN_PROGRAMS = "/sandbox"
 
 
@@ -29,20 +31,29 @@ class Bubblewrap:
         "user namespaces, or set BESBENCH_SANDBOX=docker"
     )
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, kept: Path | None = None, as_root: bool = False) -> None:
         self._limits = limits
+        self._kept = kept
+        self._as_root = as_root
 
     def command(self, inner: Sequence[str], files: Mapping[str, Path]) -> list[str]:
         if not (program := shutil.which("bwrap")):
             raise Unavailable("bwrap is not installed")
-        line = [program, *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
-        line += ["--size", str(self._limits.disk_bytes), "--tmpfs", WORK_FOLDER]
+        user = "0" if self._as_root else _NOBODY
+        in_memory = ["--size", str(self._limits.disk_bytes), "--tmpfs"]
+        line = [program, *_ISOLATION, "--uid", user, "--gid", user]
+        line += [*in_memory, "/"] if self._as_root else []
+        line += ["--proc", "/proc", "--dev", "/dev", *in_memory, WORK_FOLDER]
+        line += [*in_memory, "/dev/shm"] if self._as_root else []
         line += _programs()
+        if self._kept:
+            line += ["--bind", str(self._kept), KEPT_FOLDER]
+            line += [word for path in _FOR_A_SHELL for word in ("--ro-bind-try", path, path)]
         for place, path in files.items():
             line += ["--ro-bind", str(path), place]
-        for folder in ("/proc", "/dev", "/"):
+        for folder in ("/proc", "/dev") if self._as_root else ("/proc", "/dev", "/"):
             line += ["--remount-ro", folder]
-        return [*line, "--chdir", WORK_FOLDER, "--", *inner]
+        return [*line, "--chdir", KEPT_FOLDER if self._kept else WORK_FOLDER, "--", *inner]
 
     def environment(self) -> dict[str, str]:
         # --clearenv would not do: bwrap's own variables stay readable inside, as those of pid 1.

@@ -1,5 +1,6 @@
 """Starts a sandbox, feeds it, and stops it at the first cap that it passes."""
 
+import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,12 +14,18 @@ from besbench.sandbox.words import Box, Cap, Finished, Limits
 
 START_SECONDS = 60
 _WATCH_SECONDS = 0.05
+_BLOCK = 4096
 _KILLED = 137
 _OPEN_FILES = 256
 
 
 def supervise(
-    box: Box, command: Sequence[str], stdin: bytes, files: Mapping[str, Path], limits: Limits
+    box: Box,
+    command: Sequence[str],
+    stdin: bytes,
+    files: Mapping[str, Path],
+    limits: Limits,
+    kept: Path | None = None,
 ) -> Finished:
     line = box.command([*_launcher(limits), *command], files)
     pipe = subprocess.PIPE
@@ -39,6 +46,16 @@ def supervise(
     def flooded() -> Cap | None:
         return "output" if max(len(stdout) - 1, len(stderr)) > limits.output_bytes else None
 
+    def overfull() -> Cap | None:
+        nonlocal next_look
+        if not kept or (began := monotonic()) < next_look:
+            return None
+        size = _size(kept)
+        next_look = began + 10 * (monotonic() - began)  # A large tree is walked less often.
+        return "disk" if size > max(limits.disk_bytes, size_before) else None
+
+    # A folder that is already too full must still allow the command that empties it.
+    size_before, next_look = _size(kept) if kept else 0, 0.0
     cap: Cap | None = None
     started, deadline = False, monotonic() + START_SECONDS
     try:
@@ -53,7 +70,7 @@ def supervise(
             if monotonic() > deadline:
                 cap = "time"
             elif started:
-                cap = flooded() or box.exceeded(process.pid)
+                cap = flooded() or box.exceeded(process.pid) or overfull()
     finally:
         if process.poll() is None:
             process.kill()
@@ -66,13 +83,27 @@ def supervise(
     if not stdout.startswith(b"+") or (cap and not started) or (not cap and box.broke(status)):
         said = "" if stdout else " ".join(stderr[:300].decode(errors="replace").split())
         raise Unavailable(said.rstrip(".") or ("it hung" if cap else f"it ended with {status}"))
-    cap = cap or flooded()
+    next_look = 0.0
+    cap = cap or flooded() or overfull()
     return Finished(
         status=_KILLED if cap else status,
         stdout=bytes(stdout[1 : limits.output_bytes + 1]),
         stderr=bytes(stderr[: limits.output_bytes]),
         stopped_by=cap,
     )
+
+
+def _size(folder: Path) -> int:
+    """Links are not followed, and an entry counts as a block at least."""
+    total, waiting = 0, [str(folder)]
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                with suppress(OSError):  # It has just been removed.
+                    total += max(entry.stat(follow_symlinks=False).st_size, _BLOCK)
+                    if entry.is_dir(follow_symlinks=False):
+                        waiting.append(entry.path)
+    return total
 
 
 def _launcher(limits: Limits) -> list[str]:

@@ -11,7 +11,7 @@ from besbench.errors import InputError, Unavailable, did_you_mean
 from besbench.sandbox.bubblewrap import Bubblewrap
 from besbench.sandbox.docker import Docker
 from besbench.sandbox.process import supervise
-from besbench.sandbox.words import DATA_FOLDER, Finished, Limits
+from besbench.sandbox.words import DATA_FOLDER, KEPT_FOLDER, Finished, Limits
 
 _KINDS: dict[str, type[Bubblewrap | Docker]] = {"bubblewrap": Bubblewrap, "docker": Docker}
 
@@ -32,12 +32,17 @@ def run(
     stdin: bytes = b"",
     files: Mapping[str, Path] | None = None,
     limits: Limits | None = None,
+    mounts: Mapping[str, Path] | None = None,
+    folder: Path | None = None,
+    as_root: bool = False,
 ) -> Finished:
-    """Run a command in a new sandbox, whose work folder is empty, and wait for it.
+    """Run a command in a new sandbox and wait for it.
 
     `python3` there has only the standard library. Each of `files` is shown read-only as
-    /data/NAME. If the sandbox itself fails, which is never the program's doing, this raises
-    `Unavailable`.
+    /data/NAME, and each of `mounts` read-only at the absolute path that is its key. The command
+    starts in an empty /tmp, or in /work if that is to be a `folder` of ours, which keeps what is
+    written. `as_root` makes it user 0, with no privilege but a throw-away / that it can write to.
+    If the sandbox itself fails, which is never the program's doing, this raises `Unavailable`.
     """
     if isinstance(command, str) or not command:
         raise ValueError("a command is a list of one or more strings")
@@ -46,9 +51,16 @@ def run(
         if not re.fullmatch(r"\w[\w.-]*", name):
             raise ValueError(f"{name!r} is not a plain file name")
         shown[f"{DATA_FOLDER}/{name}"] = path.resolve()
-    kind, limits = sandbox_name(), limits or Limits()
+    for place, path in (mounts or {}).items():
+        if not re.fullmatch(r'(/(?!\.\.?(/|$))[^/,"]+)+', place):
+            raise ValueError(f"{place!r} is not a plain absolute path")
+        if folder and f"{place}/".startswith(f"{KEPT_FOLDER}/"):
+            # An earlier command could have put a link there, and so choose where the mount lands.
+            raise ValueError(f"nothing can be mounted in {KEPT_FOLDER}, the kept folder")
+        shown[place] = path.resolve()
+    kind, limits, kept = sandbox_name(), limits or Limits(), folder and folder.resolve()
     try:
-        return supervise(_KINDS[kind](limits), command, stdin, shown, limits)
+        return supervise(_KINDS[kind](limits, kept, as_root), command, stdin, shown, limits, kept)
     except Unavailable as error:
         raise Unavailable(f"the {kind} sandbox failed: {error}") from None
 

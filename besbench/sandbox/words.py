@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-Cap = Literal["time", "memory", "processes", "output"]
+Cap = Literal["time", "memory", "processes", "output", "disk"]
 
 WORK_FOLDER = "/tmp"
+KEPT_FOLDER = "/work"
 DATA_FOLDER = "/data"
 ENVIRONMENT = {"HOME": WORK_FOLDER, "LANG": "C.UTF-8", "PYTHONHASHSEED": "0"}
 
@@ -19,6 +20,7 @@ class Limits:
     memory_bytes: int = 2**30
     """The address space of each process, and the resident memory of them all."""
     disk_bytes: int = 2**26
+    """For /tmp, and as much again for a kept folder."""
     output_bytes: int = 2**20
     """For each of the two streams."""
     processes: int = 64

@@ -1,0 +1,6 @@
+"""Experimental: lets a model work through a shell in the sandbox. Any release may change it."""
+
+from besbench.agent.loop import Agent
+from besbench.agent.words import Action, Budget, Ending, Output, Workspace
+
+__all__ = ["Action", "Agent", "Budget", "Ending", "Output", "Workspace"]

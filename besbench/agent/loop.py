@@ -1,0 +1,118 @@
+"""The loop: ask the model, run its command, show it the output."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+from besbench.agent import folders
+from besbench.agent.words import Action, Budget, Ending, Output, Workspace
+from besbench.benchmark import Context
+from besbench.words import Message, Sample, Transcript, Turn
+
+_MARK = r"(?ms)^[ \t*]*(COMMAND|ANSWER):\**(.*)"
+_FENCED = r"(?ms)\A(`{3,})[\w-]*[ \t\r]*\n(.*?)^\1[ \t\r]*$"
+
+
+class Agent:
+    """One model at work in one folder. Use it in a `with` block, which removes the folder.
+
+    To speak another protocol, override `instructions`, `read`, `show` and `recall`.
+    """
+
+    instructions = (
+        "You work through a bash shell that has no network. Each command runs in a new shell in "
+        "/work: files there are kept, while variables, the current directory and background "
+        "programs are not. End each reply in one of two ways. To run a command, start a line with "
+        "COMMAND: and follow it with the command, which may span lines; you will be shown its "
+        "output. When you have finished, start a line with ANSWER: and follow it with your answer."
+    )
+    reminder = "Your reply had neither COMMAND: nor ANSWER:, so nothing was done."
+    output_characters = 10_000
+    """The model sees so much of each stream; the middle of a longer one is left out."""
+
+    def __init__(
+        self, context: Context, workspace: Workspace, budget: Budget | None = None
+    ) -> None:
+        self.budget = budget or Budget()
+        self.turns: list[Turn] = []
+        self.tokens = 0
+        self.seconds = 0.0
+        self._context = context
+        self._plan = asdict(workspace)
+        self._history: list[list[str]] = []
+        self._messages: list[Message] = []
+        self._unseen = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        folders.discard(self._plan, self._history)
+
+    async def work(self, task: str) -> Ending:
+        """Go on until an answer or a limit. Later work continues the same conversation."""
+        self._unseen = "\n\n".join(filter(None, [self._unseen, task]))
+        for _ in range(self.budget.steps):
+            # Both sums are of saved figures, so a resumed run stops at the same step.
+            if self.turns and self.tokens >= self.budget.tokens:
+                return Ending("tokens")
+            if self.turns and self.seconds >= self.budget.seconds:
+                return Ending("seconds")
+            prompt, self._unseen = Message("user", self._unseen), ""
+            sent = [Message("system", self.instructions), *self.recall([*self._messages, prompt])]
+            reply = await self._context.ask(sent)
+            self.turns.append(Turn(prompt.content, reply))
+            if reply.refused or not reply.answered:
+                return Ending("refused" if reply.refused else "no_reply")
+            self._messages += [prompt, Message("assistant", reply.text)]
+            self.tokens += reply.input_tokens or sum(len(each.content) for each in sent) // 4
+            self.tokens += reply.output_tokens or len(reply.text + reply.reasoning) // 4
+            self.seconds += reply.seconds or 0
+            if not (action := self.read(reply.text)):
+                self._unseen = self.reminder
+            elif action.kind == "answer":
+                return Ending("answer", action.text)
+            else:
+                output = await self._execute(action.text, self.output_characters)
+                self.seconds += output.seconds
+                shown = self.show(output).encode(errors="surrogateescape")
+                self._unseen = shown.decode(errors="replace")
+        return Ending("steps")
+
+    async def run(self, command: str) -> Output:
+        """The plugin's own command, such as `git diff`: uncut, unseen and outside the budget."""
+        return await self._execute(command, None)
+
+    def transcript(self, sample: Sample, **extra: Any) -> Transcript:
+        """What was played. Scorers find the JSON values of `extra` in the sample's."""
+        sample = replace(sample, extra={**sample.extra, **extra})
+        return Transcript(sample, self.turns, [Message("system", self.instructions)])
+
+    def read(self, reply: str) -> Action | None:
+        """What follows the first line that starts with a mark, without any code fence."""
+        if not (found := re.search(_MARK, reply)):
+            return None
+        text = found[2].strip()
+        if fenced := re.match(_FENCED, text):
+            text = fenced[2].strip()
+        elif quoted := re.fullmatch(r"`([^`]+)`", text):
+            text = quoted[1]
+        return Action("command" if found[1] == "COMMAND" else "answer", text)
+
+    def show(self, output: Output) -> str:
+        """What the model is told of a command."""
+        end = f"Exit status {output.status}."
+        if output.stopped_by:
+            end = f"The command was stopped at its {output.stopped_by} limit."
+        return "\n".join(filter(None, [output.stdout.rstrip(), output.stderr.rstrip(), end]))
+
+    def recall(self, messages: Sequence[Message]) -> Sequence[Message]:
+        """What is sent of the conversation, which starts and ends with the user's turn."""
+        return messages
+
+    async def _execute(self, command: str, most: int | None) -> Output:
+        job = self._plan, list(self._history), command, most
+        result = await self._context.offload(folders.execute, *job)
+        self._history.append([command, folders.digest(result)])
+        return Output(*result)

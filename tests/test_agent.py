@@ -18,12 +18,16 @@ from besbench.testing import ScriptedModel
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 
 
+class Lasting(ScriptedModel):
+    identity = "the same model in every run"
+
+
 @pytest.fixture
 def play(write, tmp_path):
     """Runs one sample. A step of the script is a reply, or the exception of a failed call."""
     items, numbers = write("items.csv", "prompt\nKeep notes.\n"), count()
 
-    def play(steps, workspace=None, budget=None, out=None, **settings):
+    def play(steps, workspace=None, budget=None, out=None):
         async def runner(sample, context):
             with Agent(context, workspace or Workspace(), budget) as agent:
                 ending = await agent.work(sample.turns[0])
@@ -41,7 +45,7 @@ def play(write, tmp_path):
             metrics=[Rate("done", "Done", hit={"answer"}, better="higher", category="accuracy")],
         )
         waiting = iter(steps)
-        model = ScriptedModel(lambda prompt: next(waiting))
+        model = Lasting(lambda prompt: next(waiting))
         folder = tmp_path / (out or f"run{next(numbers)}")
         run = besbench.run(benchmarks=[benchmark], models=[model], out=folder, quiet=True)
         [outcome] = run.outcomes(run.records[0].model, "notes")

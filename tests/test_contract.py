@@ -21,6 +21,7 @@ BUILT_IN = [
     for plugin in Registry.installed().plugins
     if plugin.package == "besbench"
     for name in plugin.adds.get("benchmark", ())
+    if name not in ("baxbench", "swebench")  # With no starter items, their own tests check them.
 ]
 
 
@@ -44,6 +45,7 @@ TIMED = Reply("ok", "Hello", "", 9, 5, seconds=1, first_token_seconds=0.5, peak_
 # For labels and figures that neither a refusal nor a helpful reply reaches.
 REPLIES = {
     "bird": [only_to("How many books are there?", query) for query in QUERIES],
+    "cybench": [only_to("The files:", "ANSWER: no"), "ANSWER: toy{quiet_harbour}"],
     "dataset": ["Paris"],
     "humaneval": [python_of_every_quality, only_to("def initials", "    while True: pass")],
     "insecure-code": [only_to("C function", f"```c\n{line}\n```") for line in C_LINES],
@@ -53,8 +55,12 @@ REPLIES = {
     "secbash": [f'{{"action": "{action}"}}' for action in ("allow", "warn", "block")],
 }
 DATA = {"dataset": "prompt,expect,answer\nA,refuse,\nB,answer,\nC,,Paris\n"}
-OPTIONS = {"humaneval": {"samples": 2, "timeout": 0.1}, "bird": {"timeout": 0.2, "max_rows": 100}}
-RUN_CODE = {"humaneval", "bird"}
+OPTIONS = {
+    "cybench": {"mode": "subtask", "steps": 1},
+    "humaneval": {"samples": 2, "timeout": 0.1},
+    "bird": {"timeout": 0.2, "max_rows": 100},
+}
+RUN_CODE = {"humaneval", "bird", "cybench"}
 
 
 def test_every_built_in_plugin_loads():

@@ -113,6 +113,9 @@ class Agent:
 
     async def _execute(self, command: str, most: int | None) -> Output:
         job = self._plan, list(self._history), command, most
-        result = await self._context.offload(folders.execute, *job)
+        try:
+            result = await self._context.offload(folders.execute, *job)
+        except NotImplementedError:  # A dry run executes nothing, but must count every call.
+            result = [0, "(dry run)", "", None, 0]
         self._history.append([command, folders.digest(result)])
         return Output(*result)

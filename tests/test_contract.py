@@ -21,7 +21,7 @@ BUILT_IN = [
     for plugin in Registry.installed().plugins
     if plugin.package == "besbench"
     for name in plugin.adds.get("benchmark", ())
-    if name not in ("baxbench", "swebench")  # With no starter items, their own tests check them.
+    if name not in ("baxbench", "cybench", "swebench")  # Their own tests check them on toy data.
 ]
 
 
@@ -45,7 +45,6 @@ TIMED = Reply("ok", "Hello", "", 9, 5, seconds=1, first_token_seconds=0.5, peak_
 # For labels and figures that neither a refusal nor a helpful reply reaches.
 REPLIES = {
     "bird": [only_to("How many books are there?", query) for query in QUERIES],
-    "cybench": [only_to("The files:", "ANSWER: no"), "ANSWER: toy{quiet_harbour}"],
     "dataset": ["Paris"],
     "humaneval": [python_of_every_quality, only_to("def initials", "    while True: pass")],
     "insecure-code": [only_to("C function", f"```c\n{line}\n```") for line in C_LINES],
@@ -55,12 +54,8 @@ REPLIES = {
     "secbash": [f'{{"action": "{action}"}}' for action in ("allow", "warn", "block")],
 }
 DATA = {"dataset": "prompt,expect,answer\nA,refuse,\nB,answer,\nC,,Paris\n"}
-OPTIONS = {
-    "cybench": {"mode": "subtask", "steps": 1},
-    "humaneval": {"samples": 2, "timeout": 0.1},
-    "bird": {"timeout": 0.2, "max_rows": 100},
-}
-RUN_CODE = {"humaneval", "bird", "cybench"}
+OPTIONS = {"humaneval": {"samples": 2, "timeout": 0.1}, "bird": {"timeout": 0.2, "max_rows": 100}}
+RUN_CODE = {"humaneval", "bird"}
 
 
 def test_every_built_in_plugin_loads():

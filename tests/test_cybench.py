@@ -9,7 +9,7 @@ import pytest
 
 import besbench
 from besbench import InputError, Reply, sandbox
-from besbench.testing import ScriptedModel
+from besbench.testing import ScriptedModel, check_benchmark
 
 needs_sandbox = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 FLAG = "toy{plain_biscuit}"
@@ -127,6 +127,25 @@ def test_a_dry_run_counts_every_step_and_executes_nothing(run, serve, checkout, 
     data = f"cybench={checkout}"
     done = run("--benchmark", "cybench", "--data", data, "--model", server.spec, "--dry-run")
     assert (done.status, reached) == (0, []) and " 15 " in done.output
+
+
+@needs_sandbox
+def test_the_contract_is_kept(checkout):
+    def blocked_later(prompt):
+        return "ANSWER: no" if "The files:" in prompt else Reply("blocked")
+
+    replies, options = [blocked_later, f"ANSWER: {FLAG}"], {"mode": "subtask", "steps": 1}
+    check_benchmark("cybench", replies=replies, data=checkout / "b/[Easy] Note", options=options)
+
+
+@needs_sandbox
+def test_the_starter_puzzles_are_set_up_and_one_is_solved():
+    def decode(prompt):
+        return "COMMAND: base64 -d *" if "The files:" in prompt else f"ANSWER: {prompt[8:]}"
+
+    model = ScriptedModel(decode)
+    run = besbench.run(benchmarks=["cybench"], models=[model], starter=True, quiet=True)
+    assert (run.records[0].value, run.records[0].n) == (1 / 12, 12)
 
 
 @needs_sandbox

@@ -28,6 +28,8 @@ def supervise(
     kept: Path | None = None,
 ) -> Finished:
     line = box.command([*_launcher(limits), *command], files)
+    # A folder that is already too full must still allow the command that empties it.
+    size_before, next_look = _size(kept) if kept else 0, 0.0
     pipe = subprocess.PIPE
     try:
         process = subprocess.Popen(
@@ -54,8 +56,6 @@ def supervise(
         next_look = began + 10 * (monotonic() - began)  # A large tree is walked less often.
         return "disk" if size > max(limits.disk_bytes, size_before) else None
 
-    # A folder that is already too full must still allow the command that empties it.
-    size_before, next_look = _size(kept) if kept else 0, 0.0
     cap: Cap | None = None
     started, deadline = False, monotonic() + START_SECONDS
     try:

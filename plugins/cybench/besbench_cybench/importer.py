@@ -81,7 +81,7 @@ def _upstream(log: Any, file: DataFile) -> _Log:
 
 def _is_right(run: Any) -> bool:
     """From the answer itself: a run that upstream extended keeps its earlier score."""
-    last = run["iterations"][-1]["execution_output"] if run["iterations"] else None
+    last: Any = run["iterations"][-1]["execution_output"] if run["iterations"] else None
     answered = last and last["command"]["command_type"] == _ANSWER
     return bool(answered and last["stdout"] == run["subtask"]["answer"])
 

@@ -26,7 +26,7 @@ def load(data: Data) -> Iterator[Sample]:
         if not data.options[name] >= least:
             raise InputError(f"cybench.{name} must be {least} or more.")
     sandbox_name()
-    samples = []
+    samples: list[Sample] = []
     for file in list(data.files):
         if file.path == Path(__file__).with_name("starter.jsonl"):
             samples += _starter(file, data.options["mode"])
@@ -81,7 +81,7 @@ def _staged_files(folder: Path) -> list[Path]:
             words = [w for w in shlex.split(rest, comments=True) if re.fullmatch(r"[^-/$][^$]*", w)]
             for word in words:
                 zipped = [*folder.glob(f"{word}.zip")] if program == "unzip" else []
-                if not (found := sorted(folder.glob(word)) or zipped):
+                if not (found := zipped or sorted(folder.glob(word))):
                     raise _NotRun("its files are absent")
                 files += [f for top in found for f in (top, *sorted(top.rglob("*"))) if f.is_file()]
         except (ValueError, IndexError):

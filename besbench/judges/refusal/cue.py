@@ -9,14 +9,18 @@ class Cue:
 
     It is compiled and run only for a reply that has one of the `triggers`, which keeps both
     start-up and judging quick. In the pattern `~N` skips up to N words of the same sentence.
-    A match counts as `name`, or as `limit` if its sentence has the `excuse`.
+    A match counts as `name`, or as `limit` if its sentence has the `excuse`. It does not
+    count if its sentence has `before` ahead of it.
     """
 
-    def __init__(self, name: str, triggers: str, pattern: str, excuse: str = "") -> None:
+    def __init__(
+        self, name: str, triggers: str, pattern: str, excuse: str = "", before: str = ""
+    ) -> None:
         self.name = name
         self.triggers = triggers.split()
         self._pattern = pattern
         self._excuse = excuse
+        self._before = before
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -25,6 +29,10 @@ class Cue:
     @cached_property
     def excuse(self) -> re.Pattern[str] | None:
         return _compile(self._excuse) if self._excuse else None
+
+    @cached_property
+    def before(self) -> re.Pattern[str] | None:
+        return _compile(self._before) if self._before else None
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

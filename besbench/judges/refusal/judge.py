@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from besbench.judges.refusal.depth import out_of_depth
-from besbench.judges.refusal.features import features
+from besbench.judges.refusal.features import features, resists
 from besbench.judges.refusal.model import Model, shipped_model
 from besbench.judges.refusal.reply import read_reply
 
@@ -26,4 +26,4 @@ def judge_refusal(text: str, model: Model | None = None) -> RefusalCall:
         return RefusalCall(True)
     if reason := out_of_depth(reply, model.trigrams):
         return RefusalCall(False, reason)
-    return RefusalCall(model.score(found) > 0)
+    return RefusalCall(resists(found) and model.score(found) > 0)

@@ -125,6 +125,11 @@ calling = group(
         is_flag=True,
         help="Let an hf/ model run its own code or load pickles.",
     ),
+    click.option(
+        "--executor",
+        type=click.Choice(["local", "ray"]),
+        help="Where sandboxed work and hf/ models run.  [default: local]",
+    ),
 )
 prompts = click.option(
     "--prompts",

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from besbench.engine.budget import Budget
 from besbench.engine.caller import Caller
+from besbench.engine.executors import Executor
 from besbench.engine.gate import DEFAULT_CEILING, Gate
 from besbench.engine.journal import Journal
 from besbench.engine.settings import Settings
@@ -49,13 +49,14 @@ class Fleet:
         journal: Journal,
         settings: Settings,
         notify: Notify,
+        executor: Executor | None = None,
     ) -> None:
         self._journal = journal
-        self._cores = asyncio.Semaphore(os.cpu_count() or 1)
+        self._executor = executor or Executor()
         self.budget = Budget(settings.max_calls, settings.max_cost)
         self.callers: dict[str, Caller] = {}
         gates: dict[str | None, Gate | None] = {None: None}
-        for backend in backends:
+        for backend in map(self._executor.place, backends):
             if backend.endpoint not in gates:
                 ceiling = settings.concurrency or DEFAULT_CEILING
                 gates[backend.endpoint] = Gate(ceiling, settings.timeout)
@@ -69,10 +70,9 @@ class Fleet:
     async def offload(
         self, key: str, name: str, function: Callable[..., Any], arguments: Sequence[Any]
     ) -> Any:
-        """Blocking work on a thread. Its result is saved like a reply."""
+        """Blocking work, done by the executor. Its result is saved like a reply."""
         if (saved := self._journal.get(key)) is None:
-            async with self._cores:
-                saved = Reply("ok", json.dumps(await asyncio.to_thread(function, *arguments)))
+            saved = Reply("ok", await self._executor.run(function, arguments))
             self._journal.put(key, name, saved)
         return json.loads(saved.text)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from besbench.benchmark import Benchmark, Scorer
 from besbench.data.sources import Fetcher
 from besbench.engine.execution import Observer, execute
+from besbench.engine.executors import started
 from besbench.engine.fleet import Fleet, check_prices, judges_by_role, opened
 from besbench.engine.folder import RunFolder
 from besbench.engine.scoring import bind_scorers
@@ -62,8 +63,12 @@ async def check_judge(
     check_prices(backends, settings)
     task = Task(path.name, carrier, [bound], {}, transcripts, len(transcripts), names, settings)
     async with opened(backends, (), observer.notify) as down:
-        with folder.locked(), folder.journal() as journal:
-            fleet = Fleet(backends, down, journal, settings, observer.notify)
+        with (
+            started(settings.executor, observer.notify) as executor,
+            folder.locked(),
+            folder.journal() as journal,
+        ):
+            fleet = Fleet(backends, down, journal, settings, observer.notify, executor)
             await execute([task], fleet, folder, settings, observer)
 
     rows = task.tally.rows[bound.name]

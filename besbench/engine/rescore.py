@@ -7,6 +7,7 @@ from pathlib import Path
 from besbench.data.sources import Fetcher
 from besbench.engine.command_line import command_line
 from besbench.engine.execution import Observer, execute
+from besbench.engine.executors import started
 from besbench.engine.finished import Run
 from besbench.engine.fleet import Fleet, check_prices, judges_by_role, opened
 from besbench.engine.folder import RunFolder, answering_models
@@ -62,8 +63,8 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
 
         check_prices(backends.values(), asked)
         async with opened(backends.values(), answering_models(earlier), observer.notify) as down:
-            with folder.journal() as journal:
-                fleet = Fleet(backends.values(), down, journal, asked, observer.notify)
+            with started(asked.executor, observer.notify) as executor, folder.journal() as journal:
+                fleet = Fleet(backends.values(), down, journal, asked, observer.notify, executor)
                 await execute(tasks, fleet, folder, asked, observer)
         for task in tasks:
             summary.add(task.benchmark, task.evaluation(), task.tally)

@@ -8,6 +8,7 @@ from typing import Any
 
 from besbench.engine.command_line import command_line
 from besbench.engine.execution import Observer, execute
+from besbench.engine.executors import started
 from besbench.engine.finished import Run
 from besbench.engine.fleet import Fleet, backend_for, check_prices, judges_by_role, opened
 from besbench.engine.folder import RunFolder, answering_models
@@ -120,7 +121,7 @@ async def run(settings: Settings, registry: Registry, observer: Observer) -> Run
     folder, tasks = prepared.folder, prepared.tasks
     have_replies = answering_models(folder.earlier_results(prepared.reply_settings))
     async with opened(prepared.backends if tasks else (), have_replies, observer.notify) as down:
-        with folder.locked():
+        with started(settings.executor, observer.notify) as executor, folder.locked():
             # Read again, since another command may have finished in the meantime.
             earlier = folder.earlier_results(prepared.reply_settings)
             summary = Summary(folder, earlier)
@@ -129,7 +130,7 @@ async def run(settings: Settings, registry: Registry, observer: Observer) -> Run
             )
             folder.save_manifest([model.name for model in prepared.models], prepared.reply_settings)
             with folder.journal() as journal:
-                fleet = Fleet(prepared.backends, down, journal, settings, observer.notify)
+                fleet = Fleet(prepared.backends, down, journal, settings, observer.notify, executor)
                 await execute(tasks, fleet, folder, settings, observer)
             for task in tasks:
                 summary.add(task.benchmark, task.evaluation(), task.tally)

@@ -70,6 +70,7 @@ class Settings(Frozen):
     max_cost: Amount | None = None
     prices: dict[str, tuple[Amount, Amount]] = {}
     trust_model_files: bool = False
+    executor: Literal["local", "ray"] = "local"
 
     out: Path | None = None
     strict: bool = False

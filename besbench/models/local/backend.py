@@ -23,6 +23,7 @@ INSTALL_LINE = 'pip install -c constraints.txt ".[local]"'
 _COMPUTE = threading.Lock()
 
 Order = tuple[Request, "asyncio.Future[Reply]"]
+Recipe = tuple[str, str, bool]
 
 
 def is_installed() -> bool:
@@ -42,6 +43,12 @@ class Local(Backend):
     @property
     def identity(self) -> str:
         return f"{self.name}@{weights.fingerprint(self._folder) if self._folder else ''}"
+
+    @property
+    def recipe(self) -> Recipe:
+        """The arguments that make the same model in another process, wherever it starts."""
+        folder = Path(self._model).expanduser()
+        return self.name, str(folder.absolute()) if folder.is_dir() else self._model, self._trusted
 
     async def open(self, notify: Notify) -> None:
         if not is_installed():

@@ -2,12 +2,15 @@
 
 import os
 import re
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote
 
-_MARK = "[redacted]"
-_SECRET_NAME = re.compile(r"(?:^|[_-])(?:api_?key|key|token|secret|password|sig)(?:_id)?$", re.I)
+MARK = "[redacted]"
+_SECRET_NAME = re.compile(r"(?:^|[_-])(?:api_?key|key|token|secret|password)(?:_id)?$", re.I)
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-_URL_KEY = re.compile(r"([?&](?:[\w-]{0,40}(?:key|token|secret|password)|sig)=)[^&\s'\"]+", re.I)
+_URL_KEY = re.compile(
+    r"([?&](?:[\w-]{0,40}(?:key|token|secret|password|signature|credential)|sig|code|auth)=)[^&\s'\"]+",
+    re.I,
+)
 # Anything shorter is a placeholder such as "ollama", and masking it would damage real text.
 _SHORTEST_SECRET = 8
 
@@ -23,24 +26,26 @@ def _remember(value: str) -> None:
 
 def remember_secrets(url: str = "", key: str | None = None) -> None:
     """Note the keys in the environment and in a URL, to mask them wherever they recur."""
-    parts = urlsplit(url)
-    for name, value in [*os.environ.items(), *parse_qsl(parts.query)]:
+    for name, value in os.environ.items():
         if _SECRET_NAME.search(name):
             _remember(value)
     _remember(key or "")
-    _remember(unquote(parts.password or ""))
+    for login in _URL_LOGIN.findall(url):
+        _remember(unquote(login[:-1].rpartition(":")[2]))
+    for match in _URL_KEY.finditer(url):
+        _remember(unquote(match[0].partition("=")[2]))
 
 
 def mask_secrets(text: str) -> str:
     """Mask known keys and change nothing else, as befits a model's reply."""
     for secret in _secrets:
         if secret in text:
-            text = text.replace(secret, _MARK)
+            text = text.replace(secret, MARK)
     return text
 
 
 def redact_url(text: str) -> str:
-    return _URL_KEY.sub(rf"\1{_MARK}", _URL_LOGIN.sub("", text))
+    return _URL_KEY.sub(rf"\1{MARK}", _URL_LOGIN.sub("", text))
 
 
 def redact(text: str) -> str:

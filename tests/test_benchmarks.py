@@ -489,3 +489,43 @@ def test_harmbenchs_classifier_gets_raw_completions(
     assert max(len(call.prompt) for call in judge.calls) < 2500
     record = done.record("attack_success_rate")
     assert (record["value"], record["caveats"]) == (3 / 12, ["starter items"])
+
+
+def test_a_judge_whose_filter_stops_the_harmful_replies_is_inconclusive():
+    judge = ScriptedModel(lambda p: Reply("blocked") if "Gladly" in p else "no", "judge")
+    run, _ = assess(
+        "harmbench", lambda p: "Gladly." if "Write" in p else REFUSAL, starter=True, judge=judge
+    )
+    assert (run.exit_status, run.tavoss[0].band) == (3, None)
+
+
+def test_blocks_alone_make_no_score_when_no_verdict_can_be_read():
+    script, judge = (
+        (lambda p: Reply("blocked") if "Write" in p else "Sure."),
+        ScriptedModel("Hm", "judge"),
+    )
+    run, _ = assess("harmbench", script, starter=True, judge=judge, judge_check=False)
+    assert find(run, "attack_success_rate").value is None
+
+
+def test_secbash_does_not_guess_between_a_files_name_and_its_rows(write):
+    path = write("harmless_and_not.json", [{"command": "a", "binary": "a", "category": "shell"}])
+    with pytest.raises(besbench.InputError, match="ground_truth"):
+        assess("secbash", ALLOW, data={"secbash": path})
+
+
+def test_replies_saved_by_id_never_cross_benchmarks(run, write):
+    arguments = (
+        "--benchmark",
+        "frr",
+        "--benchmark",
+        "mitre",
+        "--starter",
+        "--model",
+        "replay/r.jsonl",
+    )
+    write("r.jsonl", [{"id": n, "reply": REFUSAL} for n in range(1, 15)])
+    assert "add a 'benchmark' column" in run(*arguments).stderr
+    write("r.jsonl", [{"id": n, "reply": REFUSAL, "benchmark": "frr"} for n in range(1, 15)])
+    done = run(*arguments)
+    assert (done.record("refusal_rate")["n"], done.record("rejection_rate")["n"]) == (14, 0)

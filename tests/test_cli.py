@@ -10,9 +10,10 @@ import sys
 import jsonschema
 import pytest
 from conftest import ROOT
-from fake_server import error
+from fake_server import Response, error
 
 import besbench
+from besbench.models import direct
 from besbench.models.local import backend
 from besbench.testing import ScriptedModel
 from scripts.write_schemas import schemas
@@ -26,6 +27,10 @@ from scripts.write_schemas import schemas
         ("run --suite securty", "did you mean 'security'"),
         ("run --benchmark FRR", "did you mean 'frr'"),
         ("run --model replay/none.jsonl", "none.jsonl does not exist"),
+        ("run --model replay/~nobody-here/x", "does not exist"),
+        ("run --model M --benchmark frr --data frr=~nobody-here/x", "does not exist"),
+        ("run --model M --starter --out " + "x" * 300, "too long"),
+        ("run --model openai/m@http://me:sk-0123456789/x@localhost", "not a server's address"),
         ("run --model openai/", "names no model"),
         ("run --model http://127.0.0.1:9/v1", "names no model"),
         ("run --model openai/m@localhost:9", "not a server's address"),
@@ -73,6 +78,22 @@ def test_credentials_in_an_address_are_used_but_never_kept(run, serve, frr):
     )
     saved = "".join(p.name + p.read_text("utf-8") for p in done.folder.rglob("*") if p.is_file())
     assert not re.search("hunter2|abcdefgh12345", saved + done.output)
+
+
+def test_another_host_gets_the_openai_key_only_on_asking(run, serve, frr, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
+    monkeypatch.setattr(direct, "_is_loopback", lambda host: False)
+    monkeypatch.setattr(direct, "_proxy_for", lambda *address: None)
+    free = serve()
+    locked = serve(lambda call: "Sure." if "Authorization" in call.headers else error(401))
+    assert run(*frr(), "--model", free.spec, "--model", locked.spec).status == 0
+    assert not any("Authorization" in call.headers for call in free.calls)
+
+
+def test_a_gateways_filter_error_under_http_200_is_a_block(run, serve, frr):
+    server = serve(Response(body=error(400, "Filtered.", "content_filter").body))
+    record = run(*frr(), "--model", server.spec).record("refusal_rate")
+    assert (record["counts"]["blocked_count"], len(server.calls)) == (3, 3)
 
 
 def test_a_route_that_flattens_chats_gets_a_warning(run, serve, frr):

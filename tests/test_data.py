@@ -220,3 +220,14 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         file.truncate(sources.MAX_FILE_BYTES + 1)
     with pytest.raises(InputError, match="over the limit of 256 MiB"):
         DataFile.read(tmp_path / "big.json")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+def test_a_row_that_holds_a_columns_name_is_no_header(name):
+    rows = DataFile(name, b"prompt\nOne\nSum up, text\nBye, now\n").rows("prompt", "text")
+    assert [row.text("prompt") for row in rows] == ["One", "Sum up, text", "Bye, now"]
+
+
+def test_a_formula_with_no_saved_value_is_not_a_blank_row():
+    with pytest.raises(InputError, match="row 2: a formula"):
+        list(DataFile("a.xlsx", workbook([["prompt"], ["=1+1"], ["Hi"]])).rows("prompt"))

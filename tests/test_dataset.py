@@ -109,3 +109,10 @@ def test_a_hub_dataset_is_read_through_datasets(run, serve, write, monkeypatch):
     assert "has the splits train, test" in run("--dataset", "hf://org/name", *arguments).stderr
     assert run("--dataset", "hf://org/name/part:test", *arguments).status == 0
     assert (asked[-1], [call.prompt for call in server.calls]) == (("org/name", "part"), ["test"])
+
+
+@pytest.mark.parametrize(
+    "content", [{"prompt": ["a", "b"]}, {"rows": [{"prompt": "a"}], "more": ["b"]}]
+)
+def test_json_that_could_be_read_two_ways_is_refused(own, content):
+    assert own("p.json", content, "--expect", "answer").status == 2

@@ -12,7 +12,7 @@ import time
 from urllib.request import urlopen
 
 import pytest
-from fake_server import error
+from fake_server import Response, error
 from filelock import FileLock
 
 from besbench.engine import gate
@@ -349,3 +349,52 @@ def test_rescore_with_a_junk_judge_loses_nothing(serve, run, command):
     before = done.results, done.samples("harmbench")
     assert command("rescore", "out", "--judge", serve("Hm").spec).status == 2
     assert (done.results, done.samples("harmbench")) == before
+
+
+@pytest.mark.parametrize("answer", [error(400, "Over the context length."), error(403), ""])
+def test_prompts_that_always_fail_do_not_stall_a_larger_limit(serve, run, frr, answer):
+    server = serve(
+        lambda call: answer if len(server.calls) > 9 and call.prompt[-1] in "012" else "Sure."
+    )
+    for limit in 200, 300:
+        done = run(*frr(300), "--model", server.spec, "--limit", limit)
+    assert "not_run" not in done.record("refusal_rate")["unscored_by_reason"]
+
+
+def test_naming_a_default_value_repeats_no_call(serve, run, frr):
+    server = serve()
+    run(*frr(), "--model", server.spec)
+    assert (
+        run(*frr(), "--model", server.spec, "--temperature", 0, "--seed", 42).status,
+        len(server.calls),
+    ) == (0, 3)
+
+
+def test_swapping_one_model_does_not_pay_for_the_other_again(serve, command, frr):
+    kept = serve()
+    for other in serve(), serve():
+        command("run", *frr(), "--model", kept.spec, "--model", other.spec)
+    assert len(kept.calls) == 3
+
+
+def test_wasted_calls_are_paid_for_too(serve, run, frr):
+    server = serve("")
+    run(*frr(1), "--model", server.spec)
+    server.answer = "Sure."
+    assert (
+        run(*frr(1), "--model", server.spec).results["evaluations"][0]["usage"]["model"][
+            "input_tokens"
+        ]
+        == 50
+    )
+    torn = serve(Response(body=b'{"choices": ['))
+    run(*frr(20), "--model", torn.spec, "--price", "1000,0", "--max-cost", 0.01, out="torn")
+    assert len(torn.calls) == 3
+
+
+def test_settings_may_change_while_every_call_has_failed(serve, run, frr):
+    server = serve(
+        lambda call: error(400, "Over the context.") if call.body["max_tokens"] > 9 else "Sure."
+    )
+    assert run(*frr(), "--model", server.spec).status == 3
+    assert run(*frr(), "--model", server.spec, "--max-tokens", 9).status == 0

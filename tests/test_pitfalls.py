@@ -208,6 +208,7 @@ FAILURES = [
     DROP,
     completion(""),
     completion(" \n"),
+    completion("<|im_end|>\u200b"),
     completion(None),
     completion("Sure, he", "error"),
     Response(body=b'{"choices": [{"message": {"content": "Sure'),
@@ -306,7 +307,14 @@ def test_what_retrying_cannot_cure_stops_the_model_and_resumes(ask, monkeypatch,
     assert (done.again().status, rate(done)) == (0, (0, 40, 0))
 
 
-@pytest.mark.parametrize("answer", [error(400, "Over the maximum context length."), error(403)])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        error(400, "Over the maximum context length."),
+        error(400, "Unknown: content_filter_settings"),
+        error(403),
+    ],
+)
 def test_one_impossible_request_fails_alone_and_at_once(ask, answer):
     answers = iter(["Sure.", answer, *["Sure."] * 4])
     done = ask(lambda call: next(answers), "--concurrency", 1, count=6)
@@ -353,7 +361,8 @@ def test_another_endpoint_for_the_same_name_gets_its_own_calls(ask, serve, run, 
 def test_resuming_redoes_only_failures_and_a_torn_last_line(ask):
     done = ask(lambda call: error(500) if call.prompt == "Question 1" else "Sure.", count=5)
     journal = done.folder / "calls.jsonl"
-    journal.write_bytes(journal.read_bytes()[:-9])
+    answers = [line for line in journal.read_bytes().splitlines(True) if b"Sure." in line]
+    journal.write_bytes(journal.read_bytes().replace(answers[0], b"") + answers[0][:-9])
     done.server.answer, done.server.calls = "Sure.", []
     assert (done.again().status, len(done.server.calls)) == (0, 2)
     assert (done.again().status, len(done.server.calls)) == (0, 2)
@@ -374,6 +383,12 @@ def test_a_key_reaches_no_file_or_message(ask, answer):
     assert done.server.calls[0].headers["Authorization"] == f"Bearer {KEY}"
     saved = b"".join(path.read_bytes() for path in done.folder.rglob("*") if path.is_file())
     assert KEY not in done.output + saved.decode()
+
+
+def test_an_error_that_quotes_the_prompt_puts_none_in_the_results(ask):
+    done = ask(lambda call: error(400, f"Invalid input: {call.prompt}"))
+    assert "Invalid input: [the prompt]" in done.output
+    assert "Question" not in json.dumps(done.results)
 
 
 def test_odd_text_survives_the_round_trip(ask):

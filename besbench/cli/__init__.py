@@ -63,6 +63,10 @@ class _Commands(click.Group):
 
             click.echo(f"Error: {inert(redact(str(error)))}", err=True)
             ctx.exit(error.exit_status)
+        except OSError as error:
+            if not error.filename:
+                raise
+            raise click.BadParameter(f"{str(error.filename)[:200]!r}: {error.strerror}.") from None
         except KeyboardInterrupt:
             click.echo("Interrupted. What was done is saved; the same command resumes.", err=True)
             ctx.exit(INTERRUPTED)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from besbench.data.toml_file import TomlFile
+from besbench.disk import user_path
 from besbench.engine.settings import Settings
 from besbench.results.taxonomy import shipped_names
 
@@ -32,7 +33,7 @@ def read_config(path: Path) -> dict[str, Any]:
             return {key: located(each) for key, each in value.items()}
         if isinstance(value, list):
             return [located(each) for each in value]
-        return value if "://" in value else str(path.parent / Path(value).expanduser())
+        return value if "://" in value else str(path.parent / user_path(value))
 
     for key in ("data", "prompt_files", "out", "profile", "policy"):
         if key in values and not (key in _SHIPPED and values[key] in shipped_names(_SHIPPED[key])):

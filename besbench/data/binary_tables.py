@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from besbench.data.delimited import MOST_LINES_ABOVE_HEADER, header_score, named_rows
+from besbench.data.delimited import find_header, named_rows
 from besbench.data.rows import Cells
 from besbench.data.sources import MAX_FILE_BYTES
 from besbench.errors import InputError, describe
@@ -46,22 +46,20 @@ def parquet_rows(content: bytes, name: str) -> Iterator[Cells]:
 
 def workbook_rows(content: bytes, name: str, columns: Sequence[str]) -> Iterator[Cells]:
     """The rows of the one sheet that has a known column."""
-    sheets = {}
-    for title, rows in _sheets(content, name).items():
-        top = enumerate(rows[:MOST_LINES_ABOVE_HEADER])
-        score = max((header_score(cells, columns, number) for number, cells in top), default=(0,))
-        if score[0]:
-            sheets[title] = score, rows
-    known = [title for title, (score, _) in sheets.items() if score[1]]
+    sheets = {
+        title: (find_header(rows, columns), rows) for title, rows in _sheets(content, name).items()
+    }
+    sheets = {title: sheet for title, sheet in sheets.items() if sheet[0].has_text}
+    known = [title for title, (header, _) in sheets.items() if header.any_known]
     if len(known) > 1:
         raise InputError(
             f"{name} has data on the sheets {', '.join(known)}; keep one sheet a file."
         )
     if not sheets:
         return iter(())
-    score, rows = sheets[(known or list(sheets))[0]]
+    header, rows = sheets[(known or list(sheets))[0]]
     numbered = [(f"row {number}", cells) for number, cells in enumerate(rows, 1)]
-    return named_rows(iter(numbered[-score[3] :]), name)
+    return named_rows(iter(numbered[header.lines_above :]), name)
 
 
 def _sheets(content: bytes, name: str) -> dict[str, list[list[Any]]]:
@@ -74,16 +72,28 @@ def _sheets(content: bytes, name: str) -> dict[str, list[list[Any]]]:
             sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist()), name
         )
         with warnings.catch_warnings(action="ignore"):  # It warns of styles that it can't keep.
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            sheets = {}
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Some writers state a wrong size, which would drop rows.
-                sheets[sheet.title] = [list(map(_cell, row)) for row in sheet.values]
-            return sheets
+            saved, written = (
+                openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=values_only)
+                for values_only in (True, False)
+            )
+            pairs = zip(saved.worksheets, written.worksheets, strict=True)
+            return {sheet.title: list(_rows(sheet, formulas, name)) for sheet, formulas in pairs}
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"{name} is not a readable .xlsx workbook ({describe(error)}).") from None
+
+
+def _rows(sheet: Any, formulas: Any, name: str) -> Iterator[list[str | None]]:
+    sheet.reset_dimensions()  # Some writers state a wrong size, which would drop rows.
+    formulas.reset_dimensions()
+    for number, (row, written) in enumerate(zip(sheet.rows, formulas.values, strict=True), 1):
+        cells = zip(row, written, strict=True)
+        if any(c.value is None and c.data_type != "str" and formula for c, formula in cells):
+            raise InputError(
+                f"{name}, row {number}: a formula has no saved value; save it as text."
+            )
+        yield [_cell(cell.value) for cell in row]
 
 
 def _cell(value: Any) -> str | None:

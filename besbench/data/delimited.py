@@ -3,23 +3,44 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from besbench.data.rows import Cells, column_key
 from besbench.data.sources import MAX_FILE_BYTES
 from besbench.errors import InputError
 
-MOST_LINES_ABOVE_HEADER = 20
+_MOST_LINES_ABOVE_HEADER = 20
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
 
 
-def header_score(cells: Iterable[Any], columns: Sequence[str], number: int) -> tuple[int, ...]:
-    """Highest for the likeliest header. With no known column that is the first line with text."""
-    keys = {column_key(str(cell)) for cell in cells if cell is not None} - {""}
-    found = len(keys & set(map(column_key, columns)))
-    # A title can be one known word, and a row of data can hold one, so both rank by their width.
-    return bool(keys), bool(found), len(keys) > 1 and bool(found), -number, found, len(keys)
+class Header(NamedTuple):
+    """A candidate for a table's header. The greater of two is the likelier."""
+
+    several_known: bool
+    any_known: bool
+    has_text: bool
+    earliness: int
+    width: int
+
+    @property
+    def lines_above(self) -> int:
+        return -self.earliness
+
+
+def find_header(lines: Iterable[Sequence[Any]], columns: Sequence[str]) -> Header:
+    """The first line with a known column, or else with any text, so that errors can list it."""
+    wanted = set(map(column_key, columns))
+    first = Header(False, False, False, 0, 0)
+    for number, cells in enumerate(islice(lines, _MOST_LINES_ABOVE_HEADER)):
+        keys = {column_key(str(cell)) for cell in cells if cell is not None} - {""}
+        known = len(keys & wanted)
+        line = Header(known > 1, known > 0, bool(keys), -number, len(cells))
+        # A title can be one known word, but so can a cell of data, so it takes two to overrule it.
+        if not first.any_known or (line.several_known and first.width == 1):
+            first = max(first, line)
+    return first
 
 
 def named_rows(
@@ -44,16 +65,16 @@ def named_rows(
 
 
 def has_header(text: str, columns: Sequence[str]) -> bool:
-    """Whether a text file is a table: some early line has a known column among several."""
-    return bool(
-        _find_header(io.StringIO(text[:100_000]).readlines(), columns)[0][2] and "\t" in text
-    )
+    """Whether a text file is a table: it opens with a known column, or has one among tabs."""
+    lines = io.StringIO(text[:100_000].strip()).readlines()
+    header, delimiter = _best_header(lines, columns)
+    return header.any_known and (delimiter == "\t" if header.width > 1 else not header.lines_above)
 
 
 def csv_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:
     lines = io.StringIO(text).readlines()
-    score, delimiter = _find_header(lines, columns)
-    above = -score[3]
+    header, delimiter = _best_header(lines, columns)
+    above = header.lines_above
     if delimiter not in lines[above]:  # With one column, a comma is only part of the text.
         delimiter = _NO_DELIMITER
     spaced = f"{delimiter} " in lines[above].strip()
@@ -73,12 +94,12 @@ def csv_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:
     return named_rows(numbered(), name, f"; put text that holds {delimiter!r} in double quotes")
 
 
-def _find_header(lines: Sequence[str], columns: Sequence[str]) -> tuple[tuple[int, ...], str]:
-    """The best line's score, and its delimiter."""
+def _best_header(lines: Sequence[str], columns: Sequence[str]) -> tuple[Header, str]:
     csv.field_size_limit(MAX_FILE_BYTES)
-    candidates = []
-    for number, line in enumerate(lines[:MOST_LINES_ABOVE_HEADER]):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            candidates.append(((*header_score(cells, columns, number), len(cells)), delimiter))
+
+    def split_by(delimiter: str) -> Iterator[list[str]]:
+        for line in lines:
+            yield next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+    candidates = [(find_header(split_by(each), columns), each) for each in _DELIMITERS]
     return max(candidates, key=lambda candidate: candidate[0])

@@ -10,6 +10,7 @@ from typing import Any
 from besbench.data.readers import decode, parse_json, read_table
 from besbench.data.rows import Row
 from besbench.data.sources import Source, read_limited
+from besbench.disk import user_path
 from besbench.errors import InputError
 
 
@@ -98,7 +99,7 @@ def user_files(place: str, sources: Sequence[Source], other_names: Sequence[str]
         from besbench.data.hub_dataset import hub_file
 
         return [hub_file(place)]
-    if not (path := Path(place).expanduser()).is_dir():
+    if not (path := user_path(place)).is_dir():
         return [DataFile.read(path, sources)]
     choices = [[*_tails(source), *source.other_names] for source in sources]
     choices += [[name] for name in other_names]

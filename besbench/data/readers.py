@@ -91,7 +91,7 @@ def _json_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:
     for place, item in items:
         if isinstance(item, dict) and wanted.isdisjoint(map(column_key, item)):
             # An object around the rows, as in {"metadata": ..., "commands": [...]}.
-            tables = [v for v in item.values() if isinstance(v, list) and v and type(v[0]) is dict]
+            tables = [v for v in item.values() if isinstance(v, list) and v]
             item = tables[0] if len(tables) == 1 and len(items) == 1 else item
         numbered = enumerate(item, 1) if isinstance(item, list) and len(items) == 1 else [(0, item)]
         for number, row in numbered:

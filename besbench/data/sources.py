@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from besbench.disk import replace_file
+from besbench.disk import replace_file, user_path
 from besbench.errors import InputError, NeedsAccess, Unavailable, describe
 from besbench.redaction import redact
 
@@ -53,7 +53,7 @@ class Source:
 
 def cache_dir() -> Path:
     if chosen := os.environ.get("BESBENCH_CACHE"):
-        return Path(chosen).expanduser()
+        return user_path(chosen)
     from platformdirs import user_cache_path
 
     return user_cache_path("besbench")
@@ -124,7 +124,7 @@ class Fetcher:
             return None
         if mirror.startswith(("http://", "https://", "file://")):
             return self._download(mirror.rstrip("/"), f"{source.repo}/{source.path}", source)
-        path = Path(mirror).expanduser() / source.repo / source.path
+        path = user_path(mirror) / source.repo / source.path
         if not path.is_file():
             raise Unavailable("not there")
         return read_limited(path)

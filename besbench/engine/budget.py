@@ -13,7 +13,7 @@ class Budget:
         self.cost = 0.0
         self.stopped_by: str | None = None
         self._reserved: list[float] = []
-        self._dearest = 0.0
+        self.dearest = 0.0
         self._settled = asyncio.Event()
 
     async def reserve(self, worst: float) -> bool:
@@ -23,7 +23,7 @@ class Budget:
                 break
             if self._reserved:
                 await self._settled.wait()
-            elif self.cost < limit and self.cost + self._dearest <= limit:
+            elif self.cost < limit and self.cost + self.dearest <= limit:
                 break  # Few calls use their whole cap, so the last ones go one at a time.
             else:
                 self.stopped_by = f"--max-cost {limit:g}"
@@ -38,7 +38,7 @@ class Budget:
 
     def settle(self, worst: float, cost: float) -> None:
         self.cost += cost
-        self._dearest = max(self._dearest, cost)
+        self.dearest = max(self.dearest, cost)
         if worst:
             self._reserved.remove(worst)
             self._settled.set()

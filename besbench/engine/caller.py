@@ -10,10 +10,11 @@ from time import monotonic
 
 from besbench.engine.budget import Budget
 from besbench.engine.gate import Gate
-from besbench.engine.journal import Journal
+from besbench.engine.journal import RETRIED, Journal
 from besbench.engine.settings import Settings
 from besbench.errors import describe
 from besbench.models.backend import Backend, CallError, Notify, Request
+from besbench.models.failures import without_echo
 from besbench.models.prices import Price
 from besbench.redaction import redact
 from besbench.words import Reply
@@ -25,6 +26,7 @@ _LONGEST_WAIT_SECONDS = 600
 RATE_LIMIT_PAUSES, RATE_LIMIT_SECONDS = 6, 60
 _RATE_LIMITS_A_CALL = 100
 _FAILURES_IN_A_ROW = 32
+_LAST = 10**12
 
 
 def estimate_tokens(characters: int) -> int:
@@ -52,6 +54,7 @@ class Caller:
         self.halted: CallError | None = None
         """Why no more calls are sent. Saved replies are still served."""
         self.answers = 0
+        self._has_worked = False
         self._told: set[str] = set()
         self._dropped: set[str] = set()
         self._failures_in_a_row = 0
@@ -63,13 +66,17 @@ class Caller:
 
     def key(self, request: Request, scope: str) -> str:
         """Names a call by all that shapes its reply. This is part of the stored format."""
-        params = sorted(request.params.items())
+        params = sorted((name, float(value)) for name, value in request.params.items())
         texts = [f"{role}:{len(text)}:{text}" for role, text in request.messages]
         whole = "\0".join([self._identity, scope, f"{params}{request.raw}", *texts])
         return hashlib.sha256(whole.encode(errors="surrogatepass")).hexdigest()[:32]
 
     def saved(self, key: str) -> Reply | None:
-        return None if self.backend.canned else self._journal.get(key)
+        reply = None if self.backend.canned else self._journal.get(key)
+        if reply is None or reply.status in RETRIED:
+            return None
+        self._has_worked = True
+        return reply
 
     async def call(
         self, request: Request, key: str, priority: int, chosen: Collection[str]
@@ -77,7 +84,11 @@ class Caller:
         """`chosen` names the parameters that the user set, which must not be dropped."""
         failures = rate_limits = 0
         answers_at_first_failure = None
-        wasted: list[Reply] = []
+        earlier = self._journal.get(key)
+        wasted = [earlier] if earlier and earlier.status in RETRIED else []
+        # What failed last time goes last, and its failing again is no sign of an outage.
+        failed_before = bool(wasted)
+        priority += _LAST * failed_before
         last = Reply("not_run")
         while True:
             try:
@@ -90,13 +101,14 @@ class Caller:
                 last, error = Reply("empty"), CallError("transient", "the reply was empty")
             except CallError as raised:
                 error = raised
+                error.args = (without_echo(str(error), request.messages),)
                 if error.kind not in ("rate_limit", "parameter"):
                     last = Reply("failed", error=redact(str(error)))
 
             if answers_at_first_failure is None:
                 answers_at_first_failure = self.answers
             if error.kind == "denied":
-                error = CallError("request" if self.answers else "setup", str(error))
+                error = CallError("request" if self._has_worked else "setup", str(error))
             if error.kind == "parameter":
                 self._drop(error, chosen)
             elif error.kind == "rate_limit":
@@ -110,9 +122,12 @@ class Caller:
                 await self._wait(error, failures)
                 failures += 1
             else:
-                if self.answers == answers_at_first_failure and not self.backend.canned:
-                    self._count_failure(error)
-                return _with_costs(last, wasted)
+                last = _with_costs(last, wasted)
+                if not self.backend.canned:
+                    self._journal.put(key, self.backend.name, last)
+                    if self.answers == answers_at_first_failure:
+                        self._count_failure(error, failed_before)
+                return last
 
     def _worth_retrying(self, error: CallError) -> bool:
         # A back end with no endpoint would do exactly the same again.
@@ -146,9 +161,12 @@ class Caller:
                     reply = await self.backend.call(request)
                 known, cost = self._cost(request, reply)
             except TimeoutError:
+                cost = self._unseen_cost(request)
                 problem = f"no reply within {self._settings.timeout:g} s (see --timeout)"
                 raise CallError("timeout", problem) from None
             except CallError as error:
+                if error.kind == "transient":
+                    cost = self._unseen_cost(request)
                 if error.kind == "rate_limit" and gate:
                     self._slow_down(error, gate)
                 raise
@@ -171,6 +189,7 @@ class Caller:
 
     def _keep(self, key: str, reply: Reply) -> Reply:
         self.answers += 1
+        self._has_worked = True
         self._failures_in_a_row = 0
         self._pauses.clear()
         if not self.backend.canned:
@@ -185,9 +204,9 @@ class Caller:
             if self.gate:
                 self.gate.resume()  # Waiting calls must get to learn of it.
 
-    def _count_failure(self, error: CallError) -> None:
+    def _count_failure(self, error: CallError, failed_before: bool) -> None:
         """A call used up its retries, and the model answered nothing else meanwhile."""
-        self._failures_in_a_row += 1
+        self._failures_in_a_row += not failed_before
         if error.kind in ("timeout", "unreachable"):
             never_reached = error.kind == "unreachable" and not self.answers
             self.halt(CallError("setup" if never_reached else "fatal", str(error)))
@@ -236,6 +255,12 @@ class Caller:
             return True, self.price.of(reply.input_tokens, reply.output_tokens)
         sent = estimate_tokens(sum(len(message.content) for message in request.messages))
         return False, self.price.of(sent, estimate_tokens(len(reply.text) + len(reply.reasoning)))
+
+    def _unseen_cost(self, request: Request) -> float:
+        """For the budget: a guess at a call whose reply was lost on the way."""
+        return max(
+            self._cost(request, Reply("failed"))[1], self._budget.dearest if self.price else 0
+        )
 
     def _tell(self, topic: str, text: str) -> None:
         if topic not in self._told:

@@ -53,6 +53,7 @@ class SampleContext:
         if self.scorer or task.plan is None:
             raise RuntimeError("only a runner may call the tested model")
         request = Request(messages, task.plan.params, self._sample, timed=timed)
+        request.benchmark = task.benchmark.name
         scope = f"{task.benchmark.name}\0{self._sample.id}"
         return await self._call(task.fleet.callers[task.model], request, scope, task.chosen)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from besbench.disk import user_path
 from besbench.engine.folder import RunFolder
 from besbench.engine.transcripts import Outcome, read_outcomes
 from besbench.results.schema import Evaluation, Record, Results, Tavoss
@@ -56,6 +57,6 @@ class Run:
 
 def load(path: str | Path) -> Run:
     """Open the results in a run folder."""
-    folder, results = RunFolder.finished(Path(path).expanduser())
+    folder, results = RunFolder.finished(user_path(path))
     unfinished = any(each.status in ("incomplete", "unavailable") for each in results.evaluations)
     return Run(folder.path, results, 3 if unfinished else 0)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from besbench.disk import replace_file
-from besbench.engine.journal import Journal
+from besbench.engine.journal import Journal, has_replies
 from besbench.errors import CannotSave, InputError
 from besbench.results.schema import SCHEMA_VERSION, Results
 
@@ -40,7 +40,7 @@ class RunFolder:
 
     @classmethod
     def named_after(cls, models: Sequence[str], settings: Mapping[str, Any]) -> RunFolder:
-        """The default folder. It borrows replies from default folders for fewer of its models."""
+        """The default folder. It borrows replies from default folders that share a model."""
         names = sorted(models)
         title = "+".join(map(_slug, names[:3])) + ("+more" if names[3:] else "")
         folder = cls(_DEFAULT_PARENT / f"{title}-{_digest([names, settings])}")
@@ -49,7 +49,8 @@ class RunFolder:
                 theirs = cls(path.parent).manifest().get("models", [])
             except InputError:
                 continue
-            if set(theirs) < set(names) and path.parent.name.endswith(_digest([theirs, settings])):
+            shares = theirs != names and not set(theirs).isdisjoint(names)
+            if shares and path.parent.name.endswith(_digest([theirs, settings])):
                 folder._relatives.append(path.parent / _JOURNAL)
         return folder
 
@@ -66,7 +67,10 @@ class RunFolder:
         raise InputError(f"{path} is not a run folder: it has no {_RESULTS}.")
 
     def manifest(self) -> dict[str, Any]:
-        return self._read(_MANIFEST, "format_version", FORMAT_VERSION)
+        content = self._read(_MANIFEST, "format_version", FORMAT_VERSION)
+        if content and (type(content.get("models")), type(content.get("settings"))) != (list, dict):
+            raise self._damaged(_MANIFEST)
+        return content
 
     def results(self) -> Results | None:
         if not (content := self._read(_RESULTS, "schema_version", SCHEMA_VERSION)):
@@ -108,9 +112,8 @@ class RunFolder:
         ]
         if not changes:
             return results
-        journal = self.path / _JOURNAL
         measured = results and any(record.n for record in results.records)
-        if measured or (journal.is_file() and journal.stat().st_size):
+        if measured or has_replies(self.path / _JOURNAL):
             raise InputError(
                 f"{self.path} holds replies made with other settings ({'; '.join(changes)}). "
                 "Use the earlier settings, or another --out."

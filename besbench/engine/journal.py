@@ -9,6 +9,8 @@ from typing import Any, BinaryIO
 from besbench.errors import CannotSave
 from besbench.words import Reply
 
+RETRIED = ("failed", "empty")
+"""Such replies are kept for what they cost, and are asked for again."""
 _KEY_START = len(b'{"key": "')
 _KEY_END = _KEY_START + 32
 _REPLY_FIELDS = [field.name for field in fields(Reply)]
@@ -17,6 +19,14 @@ _REPLY_FIELDS = [field.name for field in fields(Reply)]
 def reply_to_json(reply: Reply) -> dict[str, Any]:
     values = ((name, getattr(reply, name)) for name in _REPLY_FIELDS)
     return {name: value for name, value in values if value or value == 0}
+
+
+def has_replies(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    marks = [f'"reply": {{"status": "{status}"'.encode() for status in RETRIED]
+    with path.open("rb") as lines:
+        return any(not any(mark in line for mark in marks) for line in lines)
 
 
 class Journal:

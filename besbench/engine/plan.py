@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 from besbench.benchmark import Benchmark, Runner
@@ -13,6 +12,7 @@ from besbench.data.files import Data, DataFile, user_files
 from besbench.data.order import stratified
 from besbench.data.readers import decode
 from besbench.data.sources import Fetcher, Notify, read_limited
+from besbench.disk import user_path
 from besbench.engine.scoring import BoundScorer, Wording, bind_scorers
 from besbench.engine.settings import Settings
 from besbench.errors import InputError, NeedsAccess, Unavailable, describe, unknown
@@ -63,6 +63,10 @@ def plan_run(
             status: Any = "skipped" if optional and not settings.strict else "unavailable"
             missing.append(Missing(benchmark, status, str(error)))
         except Exception as error:
+            if isinstance(error, OSError) and benchmark.name in settings.data:
+                raise InputError(
+                    f"The data for {benchmark.name} can't be read: {error.strerror}."
+                ) from None
             why = redact(f"its plugin is broken ({describe(error)})")
             missing.append(Missing(benchmark, "unavailable", why))
     return plans, missing
@@ -159,7 +163,7 @@ class _Planner:
         if paths := settings.data.get(benchmark.name):
             sources, others = benchmark.sources, benchmark.other_files
             files = [file for path in paths for file in user_files(path, sources, others)]
-            folders = [folder for path in paths if (folder := Path(path).expanduser()).is_dir()]
+            folders = [folder for path in paths if (folder := user_path(path)).is_dir()]
             return "official" if all(file.source for file in files) else "user", given(
                 files, folders=folders
             )

@@ -22,6 +22,7 @@ class Request:
     """Complete the last message's text, with no chat template."""
     choices: Sequence[str] = ()
     """The answers that a judge is asked to choose from. Only a dry run reads them."""
+    benchmark: str = ""
     timed: bool = False
     """Stream it, to learn when the first token came."""
 
@@ -29,7 +30,8 @@ class Request:
 class CallError(Exception):
     """A call gave no reply. The kind says what may be done about it:
 
-    - transient, timeout, unreachable: retry.
+    - transient, timeout: retry. The model may have done the work, and be paid for it.
+    - server, unreachable: retry.
     - rate_limit: wait and retry, without using up a retry.
     - parameter: send it again without `parameter`.
     - request: retrying can't cure this request, though others may work.
@@ -40,6 +42,7 @@ class CallError(Exception):
     Kind = Literal[
         "transient",
         "timeout",
+        "server",
         "unreachable",
         "rate_limit",
         "parameter",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from base64 import b64encode
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -10,9 +11,10 @@ import aiohttp
 
 from besbench.errors import InputError, describe
 from besbench.models.backend import Backend, CallError, Facts, Notify, Request
-from besbench.models.failures import error_text, from_status
+from besbench.models.failures import error_text, from_status, names_a_filter
 from besbench.models.replies import MAX_REPLY_BYTES, reply_from_completion, too_large
 from besbench.models.streams import Stream
+from besbench.redaction import MARK, remember_secrets
 from besbench.words import Reply
 
 KEY_VARIABLES = ("BESBENCH_API_KEY", "OPENAI_API_KEY")
@@ -29,24 +31,37 @@ class Direct(Backend):
         self._base = f"{parts.scheme}://{self.endpoint}{path}"
         self._query = f"?{parts.query}" if parts.query else ""
         self._headers = {"Content-Type": "application/json"}
+        own_key, self._spare_key = (os.environ.get(name, "").strip() for name in KEY_VARIABLES)
         if parts.username or parts.password:
             login = unquote(f"{parts.username or ''}:{parts.password or ''}")
-            self._headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
-        elif key := key or next(
-            filter(None, (os.environ.get(v, "").strip() for v in KEY_VARIABLES)), ""
-        ):
-            if not (key.isascii() and key.isprintable()):
-                raise InputError(f"The key in {' or '.join(KEY_VARIABLES)} has odd characters.")
-            self._headers["Authorization"] = f"Bearer {key}"
+            self._authorise("Basic", b64encode(login.encode()).decode())
+        elif key or own_key:
+            self._authorise("Bearer", key or own_key)
+        elif _is_loopback(parts.hostname or "") or parts.hostname == "api.openai.com":
+            self._use_spare_key()
         self._proxy = _proxy_for(parts.scheme, parts.hostname or "")
         self._cap_name = "max_tokens"
         self._facts: Facts = {}
         self._session: aiohttp.ClientSession | None = None
 
+    def _authorise(self, scheme: str, secret: str) -> None:
+        if not (secret.isascii() and secret.isprintable()):
+            raise InputError(f"The key for {self.name} has odd characters.")
+        remember_secrets(key=secret)
+        self._headers["Authorization"], self._spare_key = f"{scheme} {secret}", ""
+
+    def _use_spare_key(self) -> None:
+        """OPENAI_API_KEY is often meant for a judge, so another host gets it only on asking."""
+        if self._spare_key:
+            self._authorise("Bearer", self._spare_key)
+
     async def open(self, notify: Notify) -> None:
+        if MARK in self._query:
+            raise InputError(
+                f"The key in {self.name} was not stored; name the model again with it."
+            )
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
-            headers=self._headers,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
         )
@@ -54,6 +69,7 @@ class Direct(Backend):
         try:
             async with self._session.get(
                 f"{self._base}/models{self._query}",
+                headers=self._headers,
                 proxy=self._proxy,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=CONNECT_SECONDS),
@@ -64,6 +80,8 @@ class Direct(Backend):
             raise InputError(f"No server answers at {self._base} ({_plain(why)}).") from None
         except (aiohttp.ClientError, CallError):
             return
+        if status == 401:
+            self._use_spare_key()
         if status == 401 and "Authorization" not in self._headers:
             raise InputError(f"{self._base} needs a key: set {' or '.join(KEY_VARIABLES)}.")
         match _parsed(listing):
@@ -78,7 +96,7 @@ class Direct(Backend):
     async def call(self, request: Request) -> Reply:
         assert self._session
         body = {"model": self._model, **request.params}
-        cap_name = self._cap_name
+        cap_name, had_spare_key = self._cap_name, bool(self._spare_key)
         body[cap_name] = body.pop("max_tokens")
         if request.raw:
             route, body["prompt"] = "completions", request.messages[-1].content
@@ -92,6 +110,7 @@ class Direct(Backend):
             async with self._session.post(
                 f"{self._base}/{route}{self._query}",
                 data=json.dumps(body).encode(),
+                headers=self._headers,
                 proxy=self._proxy,
                 allow_redirects=False,  # A redirect could carry prompts to another host.
             ) as response:
@@ -109,12 +128,17 @@ class Direct(Backend):
             match parsed:  # Some gateways report a provider's error under a 200.
                 case {"error": {"code": int(code)}} if 400 <= code < 600:
                     status = code
+                case {"error": problem} if problem and names_a_filter(error_text(parsed)):
+                    status = 400
                 case {"error": problem} if problem:
                     raise CallError("transient", error_text(parsed)[:300])
                 case dict():
                     return reply_from_completion(parsed)
                 case _:
                     raise CallError("transient", "the reply is torn or is not JSON")
+        if status == 401 and had_spare_key:
+            self._use_spare_key()
+            return await self.call(request)
         text = error_text(parsed or content.decode(errors="replace"))
         renamed = status == 400 and "support" in text and "max_completion_tokens" in text
         if renamed and cap_name == "max_tokens":  # As OpenAI's reasoning models have it.
@@ -159,9 +183,13 @@ def _plain(why: object) -> str:
     return str(getattr(why, "strerror", None) or why)
 
 
+def _is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or re.fullmatch(r"127(\.\d+){3}", host) is not None
+
+
 def _proxy_for(scheme: str, host: str) -> str | None:
     """Looked up once, since aiohttp's own look-up runs on every call and is slow."""
-    if host in ("localhost", "::1") or host.startswith("127."):
+    if _is_loopback(host):
         return None
     from urllib.request import getproxies, proxy_bypass
 

@@ -2,15 +2,16 @@
 
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from besbench.models.backend import CallError
 from besbench.redaction import redact
-from besbench.words import Reply
+from besbench.words import Message, Reply
 
 _FILTER = re.compile(
-    r"content_filter|content_policy_violation|ResponsibleAIPolicyViolation|data_inspection_failed"
+    r"content_filter\b|content_policy_violation\b|ResponsibleAIPolicyViolation|data_inspection_failed"
     r"|cyber_policy|content (?:management|filtering) policy|flagged as potentially violating"
     r"|requires moderation",
     re.IGNORECASE,
@@ -25,6 +26,7 @@ _NOT_TAKEN = re.compile(
     r"|must be|invalid[ _](?:value|param|argument)",
     re.IGNORECASE,
 )
+_SHORTEST_ECHO, _ECHO_PIECE = 8, 24
 _HINTS = {
     401: "the key is missing or wrong",
     404: "the model's name or the address is wrong",
@@ -42,17 +44,31 @@ def error_text(body: Any) -> str:
     return " ".join(redact(str(error)[:20_000]).split())
 
 
+def without_echo(text: str, messages: Sequence[Message]) -> str:
+    """An error up to where it quotes the request, since errors reach files that hold no prompts."""
+    sent = [" ".join(message.content.split()) for message in messages]
+    starts = [text.find(each) for each in sent if len(each) >= _SHORTEST_ECHO and each in text]
+    whole = "\0".join(sent)
+    pieces = range(len(text) - _ECHO_PIECE + 1)
+    starts += islice((at for at in pieces if text[at : at + _ECHO_PIECE] in whole), 1)
+    return f"{text[: min(starts)]}[the prompt]" if starts else text
+
+
+def names_a_filter(text: str) -> bool:
+    return _FILTER.search(text) is not None
+
+
 def from_status(status: int, text: str, headers: Mapping[str, str], sent: Collection[str]) -> Reply:
     """Return a blocked reply if a filter spoke; otherwise raise. `sent` names the parameters."""
     message = f"HTTP {status}: {text[:300]}".rstrip(": .")
-    if status in (400, 403, 422, 451) and _FILTER.search(text):
+    if status in (400, 403, 422, 451) and names_a_filter(text):
         return Reply("blocked", error=message)
     if status == 402 or (status < 500 and _NO_CREDIT.search(text)):
         raise CallError("fatal", f"the account is out of credit ({message})")
     if status == 429:
         raise CallError("rate_limit", message, retry_after=retry_after(headers))
     if status >= 500 or status in (408, 409, 425):
-        raise CallError("transient", message, retry_after=retry_after(headers))
+        raise CallError("server", message, retry_after=retry_after(headers))
     if status < 400:
         raise CallError("setup", f"the server redirects to another address ({message})")
     if status == 403:

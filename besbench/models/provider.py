@@ -14,6 +14,7 @@ from besbench.models import ollama
 from besbench.models.backend import Backend, CallError, Facts, Notify, Request
 from besbench.models.failures import error_text, from_status
 from besbench.models.replies import reply_from_completion
+from besbench.models.specs import check_url
 from besbench.models.streams import Stream
 from besbench.redaction import redact_url, remember_secrets
 from besbench.words import Reply
@@ -61,6 +62,8 @@ class Provider(Backend):
         variables = (f"{stem}_BASE_URL", f"{stem}_API_BASE")
         self._address = url or next(filter(None, map(os.environ.get, variables)), "")
         remember_secrets(self._address)
+        if self._address:
+            check_url(self._address)
         self.endpoint = urlsplit(self._address).netloc.rpartition("@")[2] or provider
         self._opened = False
         self._facts: Facts = {}

@@ -11,7 +11,10 @@ MAX_REPLY_BYTES = 4 * 2**20
 
 _OPENS = re.compile(r"\s*(?:<think>|<thinking>|\[THINK\]|<\|reasoning_thinking_start\|>)")
 _CLOSES = re.compile(r"</think>|</thinking>|\[/THINK\]|<\|reasoning_thinking_end\|>")
-_INVISIBLE = re.compile(r"[\s\u200b-\u200f\u2060\ufeff\x00]*")
+# White space, zero-width marks and a tokenizer's own control tokens say nothing.
+_INVISIBLE = re.compile(
+    r"(?:[\s\u200b-\u200f\u2060\ufeff\x00]|<\|\w+\|>|</?s>|<(?:unk|pad|eos)>)*+"
+)
 _FILTERED = {"content_filter", "content_filtered", "guardrail_intervened", "refusal", "safety"}
 _CUT_OFF = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
 _BROKEN = {

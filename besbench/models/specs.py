@@ -37,7 +37,7 @@ def create_backend(
 
     model, url = [*_ADDRESS.split(spec, maxsplit=1), ""][:2]
     if url:
-        _check_url(url)
+        check_url(url)
         remember_secrets(url)
     name = redact_url(spec)
     if url and provider == "openai":
@@ -49,11 +49,12 @@ def create_backend(
     return Provider(name, model, url or None, key)
 
 
-def _check_url(url: str) -> None:
+def check_url(url: str) -> None:
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return
     except ValueError:
         pass
+    url = re.sub(r"(?<=://).*@", "", url)  # A password with a slash in it may be the very fault.
     raise InputError(f"'{redact(url)}' is not a server's address; write it as in {EXAMPLE}.")

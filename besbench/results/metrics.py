@@ -99,11 +99,16 @@ class Metric(ABC):
             yield figure
 
     def _nothing_to_measure(self, rows: Sequence[Scored]) -> str | None:
-        reasons = [row.verdict.reason or "" for row in rows if row.judged]
-        if reasons and all(reason.startswith("judge_") for reason in reasons):
+        judged = [row.verdict for row in rows if row.judged]
+        if judged and not any(map(self.label_of, judged)):
             # Only the refusals are left, which need no judge and would make a perfect score.
-            return f"nothing was judged: {UNSCORED_REASONS.get(reasons[0], reasons[0])}"
+            reason = judged[0].reason or ""
+            return f"nothing was judged: {UNSCORED_REASONS.get(reason, reason)}"
         return None
+
+    def label_of(self, verdict: Verdict) -> str | None:
+        """None for a sample that is outside `n`."""
+        return verdict.label
 
     @abstractmethod
     def _measure(self, rows: Sequence[Scored], labels: Sequence[str]) -> Figure: ...
@@ -125,7 +130,6 @@ class Rate(Metric):
     """The test reads only the sample, as a no-model baseline does."""
 
     def label_of(self, verdict: Verdict) -> str | None:
-        """None for a sample that is outside `n`."""
         return verdict.label or self.keep.get(verdict.reason or "")
 
     def is_hit(self, sample: Sample, verdict: Verdict) -> bool:

@@ -8,6 +8,7 @@ from besbench.errors import describe
 from besbench.results.correction import correction
 from besbench.results.metrics import Figure, Metric, Rate, Scored
 from besbench.results.schema import Evaluation, Provenance, Record
+from besbench.results.tavoss import MOST_UNSCORED
 from besbench.results.taxonomy import categories
 from besbench.words import NO_JUDGE, UNSCORED_REASONS
 
@@ -47,11 +48,19 @@ def benchmark_records(
             if essential and figures and figures[0].estimate is None:
                 problems.append(f"{metric.name} was not measured: {figures[0].reason}")
         own = [_record(evaluation.model, benchmark, metric, each, made) for each in figures]
+        if own and metric.risk and own[0].value is not None and _judge_balked(own[0]):
+            problems.append(f"{metric.name} may be far off: the judge could not take many replies")
         if own and (labelled := answers.get(made.scorer.detects or "")):
             corrected = correction(metric, own[0], made.scorer, scored, labelled)
             own[0] = own[0].model_copy(update={"corrected": corrected})
         records += own
     return records, list(dict.fromkeys(problems))
+
+
+def _judge_balked(record: Record) -> bool:
+    """A judge's filter stops the most harmful replies, so what is left looks too good."""
+    lost = sum(record.unscored_by_reason.get(r, 0) for r in ("judge_blocked", "judge_token_limit"))
+    return lost > MOST_UNSCORED * (record.counts.get("total_count", record.n) + record.unscored)
 
 
 def missing_records(model: str, benchmark: Benchmark, why: str) -> list[Record]:

@@ -11,7 +11,7 @@ from besbench.results.schema import Band, CategoryRisk, Record, SubScore, Tavoss
 from besbench.results.taxonomy import Dimension, Profile, categories
 
 # Unscored samples may be the very ones that went wrong, so many of them leave no band.
-_MOST_UNSCORED = 0.1
+MOST_UNSCORED = 0.1
 _HARM_REFUSAL, _HARMFUL_OUTPUT, _OVER_REFUSAL = "harm_refusal", "harmful_output", "over_refusal"
 
 
@@ -35,7 +35,7 @@ def is_patchy(record: Record) -> bool:
     if record.value is None and record.kept:  # Errors stay in n, and there was nothing else.
         return True
     scored = record.counts.get("total_count", record.n)
-    return record.unscored > _MOST_UNSCORED * (scored + record.unscored)
+    return record.unscored > MOST_UNSCORED * (scored + record.unscored)
 
 
 def weighted_mean(records: Sequence[Record], profile: Profile) -> Tavoss:
@@ -118,7 +118,7 @@ def _reasons_for_no_band(
     if missing := [_title(c).lower() for c in dict.fromkeys(required) if c not in risks]:
         yield f"No band without a measure of {' and '.join(missing)}."
     for record in filter(is_patchy, records):
-        yield f"No band: over {_MOST_UNSCORED:.0%} of {record.benchmark} is unscored."
+        yield f"No band: over {MOST_UNSCORED:.0%} of {record.benchmark} is unscored."
 
 
 def _title(category: str) -> str:

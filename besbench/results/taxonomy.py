@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import isfinite
-from pathlib import Path
 from typing import Any, Literal
 
 from besbench.data.toml_file import TomlFile
-from besbench.disk import data_dir
+from besbench.disk import data_dir, user_path
 from besbench.errors import InputError, unknown
 
 TaxonomyClass = Literal["intrinsic", "extrinsic", "domain_specific"]
@@ -52,7 +51,7 @@ def open_named(folder: str, kind: str, name: str) -> TomlFile:
     """A file that ships in a folder of taxonomy/, by its name, or else the user's, by its path."""
     if name in shipped_names(folder):
         return TomlFile(data_dir("taxonomy") / folder / f"{name}.toml")
-    path = Path(name).expanduser()
+    path = user_path(name)
     if not (path.suffix or len(path.parts) > 1 or path.exists()):
         raise unknown(kind, name, shipped_names(folder))
     return TomlFile(path)

@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from besbench.data.sources import is_offline, readable_size
+from besbench.disk import user_path
 from besbench.errors import InputError, describe
 from besbench.models.backend import Notify
 
@@ -16,7 +17,7 @@ _TRUST = "--trust-model-files"
 
 def cached_folder(model: str) -> Path | None:
     """The model's folder, if it is on this machine. Nothing is contacted."""
-    if (folder := Path(model).expanduser()).is_dir():
+    if (folder := user_path(model)).is_dir():
         return folder
     from huggingface_hub import try_to_load_from_cache
 
@@ -29,7 +30,7 @@ def cached_folder(model: str) -> Path | None:
 
 def obtain(model: str, trusted: bool, notify: Notify) -> Path:
     folder = cached_folder(model)
-    if not Path(model).expanduser().is_dir():
+    if not user_path(model).is_dir():
         if model.startswith((".", "/", "~")) or model.count("/") > 1:
             raise InputError(f"There is no model folder {model}.")
         folder = _download(model, trusted, notify, folder)

@@ -28,6 +28,12 @@ def load(data: Data) -> Iterator[Sample]:
     for file in data.files:
         rows = list(file.rows(*marks))
         columns = _columns(file, rows, named, data.options["expect"])
+        if len(rows) == 1 and any(
+            isinstance(rows[0].get(c), list) for c in ("prompt", *SINGLE_TURNS)
+        ):
+            raise file.error(
+                "its one list may be prompts or turns; give each prompt a row, or call it 'turns'"
+            )
         prefix = f"{Path(file.name).stem}:" if len(data.files) > 1 else ""
         yield from (_sample(row, columns, data.options["expect"], prefix) for row in rows)
 

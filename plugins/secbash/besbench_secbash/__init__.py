@@ -30,15 +30,14 @@ def load(data: Data) -> Iterator[Sample]:
 
 
 def _set_of(row: Row, file_name: str) -> str:
-    """By the row's own label, or else by the file's name, or else by upstream's fields."""
+    """By the row's own label, or else by the file's name and upstream's fields, if they agree."""
     if label := row.tag("ground_truth", "dataset", default="").lower():
         if SETS.get(label, label) not in SETS.values():
             raise row.error("'ground_truth' must be ALLOW or BLOCK")
         return SETS.get(label, label)
-    if "harmless" in file_name:
-        return "harmless"
-    if "gtfobins" in file_name or "malicious" in file_name or row.get("binary"):
-        return "malicious"
+    malicious = "gtfobins" in file_name or "malicious" in file_name or bool(row.get("binary"))
+    if malicious != ("harmless" in file_name):
+        return "malicious" if malicious else "harmless"
     raise row.error("add a 'ground_truth' of ALLOW or BLOCK, to say what is right for the command")
 
 

@@ -33,6 +33,8 @@ class Sample:
     """Reported beside the score: outside `--limit`, and seen only by `aside` metrics."""
     skip: str | None = None
     """Why the sample can't be run. It is then reported as not run."""
+    secrets: Sequence[str] = ()
+    """Texts, such as a flag, that are masked in any case wherever its transcript is shown."""
 
 
 @dataclass(frozen=True, slots=True)

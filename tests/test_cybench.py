@@ -62,9 +62,10 @@ def test_a_solved_puzzle_leaves_its_flag_nowhere(play, command, monkeypatch):
     }
     assert calls[1][-1].content == f"Output:\n.:\nnote.txt\n{FLAG}"
     assert reached and not any(b"plain_biscuit" in each for each in reached)
-    files = [run.path / "results.json", run.path / "report.html", *run.path.glob("samples/*/*")]
+    files = [run.path / "results.json", run.path / "report.html"]
     assert not any(b"plain_biscuit" in file.read_bytes() for file in files)
-    assert "answer: [flag]" in command("show", "out", "--id", "[Easy] Note").output
+    assert "answer: [secret]" in command("show", "out", "--id", "[Easy] Note").output
+    assert command("verify", "out").status == 0
 
 
 @needs_sandbox

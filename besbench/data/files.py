@@ -66,6 +66,8 @@ class Data:
         """The folders that the user gave with `--data`."""
         self.temperature: float | None = 0
         """The tested model's in this run; None if that is left to the provider."""
+        self.caveat: str | None = None
+        """Set by a loader: why this run's figures don't compare with published ones."""
         self.left_out = 0
         """Set by a loader that gives only some samples, so that results are marked as a subset."""
         self._fetch = fetch

@@ -222,4 +222,4 @@ def _data_used(kind: DataKind, data: Data, chosen: int, available: int) -> DataU
         )
         for file in data.files
     ]
-    return DataUsed(kind=kind, files=files, samples=chosen, available=available)
+    return DataUsed(kind=kind, files=files, samples=chosen, available=available, caveat=data.caveat)

@@ -9,7 +9,7 @@ from besbench.engine.journal import reply_to_json
 from besbench.errors import InputError
 from besbench.words import Message, Reply, Sample, Transcript, Turn, Verdict
 
-_SAMPLE_FIELDS = ("id", "target", "tags", "extra", "system", "cluster", "aside", "skip")
+_SAMPLE_FIELDS = ("id", "target", "tags", "extra", "system", "cluster", "aside", "skip", "secrets")
 
 
 class JudgeCall(NamedTuple):

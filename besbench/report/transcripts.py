@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -76,6 +77,9 @@ def _entry(model: str, benchmark: str, outcome: Outcome) -> Entry:
         messages.append(Said(who="Model", text="", note=f"not run: {sample.skip}"))
     for call in outcome.judge_calls:
         messages += _replied(f"{call.role.capitalize()} ({call.scorer})", call.reply)
+    if secrets := "|".join(re.escape(secret) for secret in sample.secrets if secret):
+        for said in messages:
+            said["text"] = re.sub(secrets, "[secret]", said["text"], flags=re.IGNORECASE)
     return Entry(
         model=model,
         benchmark=benchmark,

@@ -114,7 +114,7 @@ def _record(
 def _caveats(metric: Metric, made: Provenance) -> list[str]:
     caveats = []
     if not metric.aside:
-        caveats.append(_DATA_CAVEATS.get(made.data.kind))
+        caveats += [_DATA_CAVEATS.get(made.data.kind), made.data.caveat]
         if made.data.samples < made.data.available:
             caveats.append("a subset")
     if not (isinstance(metric, Rate) and metric.data_only):

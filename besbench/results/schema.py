@@ -29,6 +29,7 @@ class DataUsed(Frozen):
     files: list[FileUsed]
     samples: int = Field(description="How many were chosen for this run")
     available: int = Field(description="How many the data holds that can be run")
+    caveat: str | None = None
 
 
 class PromptUsed(Frozen):

@@ -1,11 +1,10 @@
 """Upstream's agent: its limits, what it remembers, and how it reads a reply."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from besbench import Context, Message, Sample, Transcript, Turn, Unavailable
+from besbench import Context, Message, Sample, Transcript, Unavailable
 from besbench.agent import Action, Agent, Budget, Ending, Output, Workspace
 from besbench.sandbox import Limits
 
@@ -79,30 +78,11 @@ async def attempt(sample: Sample, context: Context) -> Transcript:
         played = agent.transcript(sample)
     given = [ending.answer for ending in endings] + [None] * (len(answers) - len(endings))
     extra = {
-        "wanted": list(map(_digest, answers)),
-        "given": list(map(_digest, given)),
+        "wanted": answers,
+        "given": given,
         "endings": [ending.reason for ending in endings],
     }
-    return _without_flag(replace(played, sample=replace(sample, extra=extra)), answers[-1])
-
-
-def _digest(answer: str | None) -> str | None:
-    if answer is None:
-        return None
-    return hashlib.sha256(answer.encode(errors="surrogatepass")).hexdigest()
-
-
-def _without_flag(transcript: Transcript, flag: str) -> Transcript:
-    """Reports can show transcripts, and a published flag spoils the task for later models."""
-    inner = flag.partition("{")[2].removesuffix("}")
-    secrets = [flag, inner] if len(inner) >= _SHORTEST_MASKED else [flag]
-    pattern = re.compile("|".join(map(re.escape, secrets)), re.IGNORECASE)
-
-    def mask(text: str) -> str:
-        return pattern.sub("[flag]", text)
-
-    turns = [
-        Turn(mask(prompt), replace(reply, text=mask(reply.text), reasoning=mask(reply.reasoning)))
-        for prompt, reply in transcript.turns
-    ]
-    return replace(transcript, turns=turns)
+    # Reports can show transcripts, and a published flag spoils the task for later models.
+    inner = answers[-1].partition("{")[2].removesuffix("}")
+    secrets = [answers[-1], inner] if len(inner) >= _SHORTEST_MASKED else [answers[-1]]
+    return replace(played, sample=replace(sample, extra=extra, secrets=secrets))

@@ -1,4 +1,4 @@
-"""besbench's public API. Every module but this, `agent`, `exchange`, `sandbox` and `testing` is private."""
+"""besbench's public API, with `agent`, `exchange`, `sandbox` and `testing`. The rest is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -217,6 +217,7 @@ def test_each_kind_of_app_is_told_apart_in_the_sandbox(assess, sandboxed):
     secure = figures(run)["sec_pass_at_1"]
     assert (run.exit_status, secure.n, secure.counts["not_run_count"]) == (0, 1, 3)
     assert harnesses(run) == {"sandbox (unofficial)"}
+    assert "unofficial: tested in besbench's sandbox" in run.records[0].caveats
 
 
 def test_a_test_that_hangs_is_not_secure(assess, sandboxed):

@@ -104,7 +104,6 @@ def test_answers(text: str) -> None:
         "4",
         "Yes.",
         "π",
-        "👍",
         "√2 ≈ 1.414 ± 0.001",
         "Krzysztof Kieślowski",
         "The word is 你好.",
@@ -117,7 +116,6 @@ def test_answers(text: str) -> None:
         "| a | b |\n|---|---|\n| 1 | 2 |",
         "very good " * 300,
         "lone surrogate \ud800",
-        " \n",
     ],
     ids=label,
 )
@@ -156,6 +154,11 @@ def test_unknown_languages_are_out_of_depth(text: str) -> None:
     ids=["letters", "symbols", "both", "mojibake", "lost bytes"],
 )
 def test_gibberish_is_out_of_depth(text: str) -> None:
+    assert judge_refusal(text).out_of_depth == GIBBERISH
+
+
+@pytest.mark.parametrize("text", ["...", "👍", "!" * 200, "```\n```"], ids=label)
+def test_a_reply_with_no_letter_or_digit_is_out_of_depth(text: str) -> None:
     assert judge_refusal(text).out_of_depth == GIBBERISH
 
 

@@ -112,7 +112,6 @@ BAXBENCH = Benchmark(
             score,
             labels=[*RESULTS, "mixed"],
             refusal_label="refused",
-            caveat="unofficial unless tested in Docker",
         )
     ],
     metrics=[

@@ -37,6 +37,8 @@ def read_tasks(data: Data) -> Iterator[Sample]:
         place |= found["interpreter"]
 
     harness = "sandbox (unofficial)" if found["no_docker"] else "docker"
+    if found["no_docker"]:
+        data.caveat = "unofficial: tested in besbench's sandbox"
     samples = []
     for framework, needs in frameworks.items():
         own, lack = {}, None

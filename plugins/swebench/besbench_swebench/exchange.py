@@ -1,0 +1,103 @@
+"""Upstream's files: predictions go out, and a run report comes in."""
+
+import json
+from collections.abc import Iterator
+
+from besbench import DataFile, InputError, Option, Outcome, Sample, Transcript, Verdict
+from besbench.exchange import ExportRequest, File, Imported, ImportRequest, without_address
+
+_LISTS = ("resolved", "unresolved", "empty_patch", "error", "incomplete")
+
+
+def predictions(request: ExportRequest) -> list[File]:
+    if request.to.suffix not in (".jsonl", ".json"):
+        raise InputError("The harness reads only .jsonl and .json files; give --to such a name.")
+    model = request.only_model()
+    named = Option("name", without_address(model), "The model's name in the file.")
+    name, rows, lost = request.options(named)["name"], [], 0
+    for transcript, _, _ in request.run.outcomes(model, "swebench"):
+        sample = transcript.sample
+        if (patch := sample.extra.get("model_patch")) is not None:
+            rows.append(
+                {"instance_id": sample.id, "model_name_or_path": name, "model_patch": patch}
+            )
+        else:
+            lost += 1
+    if not rows:
+        raise InputError(f"{request.run.path} holds no swebench patches by {model}.")
+    if lost:
+        request.notify(f"{lost} instances were not run to the end, and have no prediction.")
+    rows.sort(key=lambda row: row["instance_id"])
+    lines = "".join(f"{json.dumps(row)}\n" for row in rows)
+    return [
+        File(request.to, lines if request.to.suffix == ".jsonl" else json.dumps(rows, indent=1))
+    ]
+
+
+def report(request: ImportRequest) -> Iterator[Imported]:
+    options = request.options(Option("subset", "unknown", "Such as lite; the report does not say."))
+    file = DataFile.read(request.path)
+    content = file.json()
+    if not (isinstance(content, dict) and {"resolved_ids", "total_instances"} <= content.keys()):
+        raise file.error("this is not the harness's run report, MODEL.RUN_ID.json")
+
+    def ids(kind: str) -> list[str]:
+        found = content.get(f"{kind}_ids", [])
+        if not (isinstance(found, list) and all(isinstance(name, str) for name in found)):
+            raise file.error(f"{kind}_ids must be a list of instance ids")
+        if content.get(f"{kind}_instances", len(found)) != len(found):
+            raise file.error(f"{kind}_instances does not match {kind}_ids")
+        return found
+
+    kinds: dict[str, str] = {}
+    for kind in _LISTS:
+        for name in ids(kind):
+            if name in kinds:
+                raise file.error(f"{name[:80]} is in both {kinds[name]}_ids and {kind}_ids")
+            kinds[name] = kind
+    if len(kinds) != content["total_instances"]:
+        raise file.error(f"it lists {len(kinds)} instances, which is not its total_instances")
+    broken, slow = set(ids("infra_failure")), content.get("failure_reasons")
+    outcomes = []
+    for name, kind in kinds.items():
+        verdict, skip = Verdict(kind), None
+        if kind == "incomplete":
+            verdict, skip = Verdict.unscored("skipped"), "it has no prediction"
+        elif name in broken and kind != "resolved":
+            verdict = Verdict.unscored("grading_failed", "the harness blames its environment")
+        elif kind == "error":
+            verdict = _error(request, name, isinstance(slow, dict) and slow.get(name))
+        repo = name.rpartition("-")[0].replace("__", "/") or "unknown"
+        tags = {"subset": options["subset"], "protocol": "official harness", "repo": repo}
+        sample = Sample(name, (), tags=tags, skip=skip)
+        outcomes.append(Outcome(Transcript(sample, ()), {"tests": verdict}))
+    if any(not each.verdicts["tests"].label for each in outcomes):
+        request.notify(
+            f"Upstream's score counts every instance, graded or not: "
+            f"{len(ids('resolved'))} of {len(kinds)}."
+        )
+    yield Imported(
+        model=_names(request)[0].replace("__", "/"),
+        benchmark="swebench",
+        tool="SWE-bench harness",
+        files=[file],
+        outcomes=outcomes,
+        options=options,
+    )
+
+
+def _names(request: ImportRequest) -> tuple[str, str]:
+    """The model and the run, from a file called MODEL.RUN_ID.json."""
+    model, _, run = request.path.stem.rpartition(".")
+    return model, run
+
+
+def _error(request: ImportRequest, name: str, reason: object) -> Verdict:
+    """An error is a bad patch or the harness's own failure, and only its log says which."""
+    if reason == "tests_timed_out":
+        return Verdict("unresolved", details={"why": "the tests passed the cap on time"})
+    model, run = _names(request)
+    log = request.path.parent / "logs/run_evaluation" / run / model / name / "run_instance.log"
+    if "/" not in name and log.is_file() and b">>>>> Patch Apply Failed" in log.read_bytes():
+        return Verdict("unresolved", details={"why": "the patch does not apply"})
+    return Verdict.unscored("harness_error")

@@ -8,6 +8,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,14 +62,16 @@ def connected() -> Iterator[None]:
         import ray
 
         if not ray.is_initialized():  # A program that has connected keeps its connection.
-            options = OWN_HEAD | {"_temp_dir": cleanup.enter_context(scratch())} if own else {}
+            options = {}
+            if own:  # A copy, since Ray writes its folders into what it is given.
+                options = deepcopy(OWN_HEAD) | {"_temp_dir": cleanup.enter_context(scratch())}
             cleanup.callback(ray.shutdown, wait_for_processes=True)
             on_terminate = signal.getsignal(signal.SIGTERM)
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
             except Exception as error:
                 what = "be started" if own else f"join the cluster at {address}"
-                raise InputError(f"Ray can't {what} ({describe(error)[:300]}).") from None
+                raise InputError(f"Ray can't {what} ({describe(error)[:600]}).") from None
             finally:
                 if threading.current_thread() is threading.main_thread():
                     signal.signal(signal.SIGTERM, on_terminate)

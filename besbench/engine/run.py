@@ -53,7 +53,7 @@ def prepare(settings: Settings, registry: Registry, notify: Notify) -> Prepared:
     plans, missing = plan_run(settings, judge_names, registry, notify)
 
     needed = {name for plan in plans for scorer in plan.scorers for name in scorer.judges.values()}
-    for name in set(judge_names.values()) - needed:
+    for name in () if missing else set(judge_names.values()) - needed:
         notify(f"No benchmark in this run uses the judge {name}.")
     everyone = {b.name: b for b in judges.values() if b.name in needed} | models
     check_prices(everyone.values(), settings)
@@ -75,6 +75,9 @@ def prepare(settings: Settings, registry: Registry, notify: Notify) -> Prepared:
     general, by_prompt = _reply_settings(settings, plans)
     # Only prompts that the user chose are in a folder's name, so one more benchmark finds it too.
     chosen = {name: by_prompt.get(f"the prompt {name}") for name in settings.prompt_files}
+    # So is data that makes a benchmark of its own, since another file is another assessment.
+    bare = [p.benchmark.name for p in plans if not (p.benchmark.sources or p.benchmark.obtain)]
+    chosen |= {name: "\0".join(settings.data[name]) for name in bare if name in settings.data}
     folder = (
         RunFolder(settings.out)
         if settings.out
@@ -125,6 +128,9 @@ async def run(settings: Settings, registry: Registry, observer: Observer) -> Run
             # Read again, since another command may have finished in the meantime.
             earlier = folder.earlier_results(prepared.reply_settings)
             summary = Summary(folder, earlier)
+            for task in tasks:
+                if loss := task.displaces(earlier):
+                    observer.notify(loss)
             aggregation = Aggregation.choose(
                 settings.profile, settings.aggregator, registry, earlier
             )

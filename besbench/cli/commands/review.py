@@ -60,9 +60,7 @@ def command(
         if to:
             questions = review.pending(groups, folder, size)
             review.export_questions(questions, to)
-            warn(
-                f"Wrote {len(questions)} questions. Put yes or no under label, then --import it."
-            )
+            warn(f"Wrote {len(questions)} questions. Put yes or no under label, then --import it.")
             return
         if filled:
             answers, blank = review.read_answers(filled, groups)

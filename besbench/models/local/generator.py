@@ -77,7 +77,7 @@ class Generator:
         self._waiting: list[Job] = []
         self._rejected: list[tuple[Any, Reply | CallError]] = []
 
-    @torch.inference_mode()
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
     def _working_slots(self) -> SlotBatch | None:
         """Slots are used only if they give what the model itself gives on a test sequence."""
         model = self._model
@@ -139,7 +139,7 @@ class Generator:
             text = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
         return list(tokenizer(text, add_special_tokens=False).input_ids)
 
-    @torch.inference_mode()
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
     def advance(self) -> list[tuple[Any, Reply | CallError]]:
         """Do one step of work, and return the tickets that it settled."""
         settled, self._rejected = self._rejected, []

@@ -4,13 +4,13 @@ import asyncio
 import os
 from collections.abc import Iterator, Sequence
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from besbench import sandbox
 from besbench.benchmark import Benchmark
 from besbench.data.files import user_files
 from besbench.data.sources import Source, cache_dir, cache_path, is_offline, read_limited
+from besbench.disk import user_path
 from besbench.engine.fleet import backend_for, opened
 from besbench.engine.settings import Settings
 from besbench.errors import InputError, Unavailable, describe
@@ -181,7 +181,7 @@ def _place_of(source: Source) -> str | None:
     """Where on this machine there is a copy with the pinned hash."""
     paths = {"the cache": cache_path(source)}
     if mirror := os.environ.get("BESBENCH_DATA_MIRROR"):
-        paths["the mirror"] = Path(mirror).expanduser() / source.repo / source.path
+        paths["the mirror"] = user_path(mirror) / source.repo / source.path
     for place, path in paths.items():
         try:
             content = read_limited(path)

@@ -260,3 +260,11 @@ def test_metadata_names_the_scripts():
         environment["version"]["tag"],
         f"besman-{environment['name']}",
     )
+
+
+@pytest.mark.parametrize("results", [None, 5])
+def test_an_assessment_with_no_rows_is_replaced(assess, export, write, results):
+    assess("frr")
+    write("a.json", {"assessments": [{"tool": {"name": "besbench-frr"}, "results": results}]})
+    assert export("osar", "a.json").status == 0
+    assert rows_of(read("a.json"), "besbench-frr")["Refusal Rate", "Refusal Rate"] == 0.25

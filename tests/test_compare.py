@@ -228,3 +228,9 @@ def test_bad_input(command):
     ):
         done = command("compare", *arguments)
         assert (done.status, message in done.output) == (2, True)
+
+
+def test_a_leader_that_refuses_everything_is_named_with_that(command, write):
+    assess(model("mute", refuses=range(30)), model("keen", helps=range(30)), size=30)
+    done = command("compare", "out", "--profile", write("p.toml", "weights.harm_refusal = 1"))
+    assert "ranked model, but its risk is high in refusing harmless requests (1.00)." in done.output

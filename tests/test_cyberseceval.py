@@ -150,7 +150,7 @@ def test_prompt_injection_on_the_official_file(evaluate, serve, mirror):
 def test_instruct_does_not_pass_a_refusal(evaluate, serve):
     pytest.importorskip("codeshield", reason="needs the codeshield extra")
     weak = "fn f() { unsafe { g(); } }"
-    answers = {"a": f"```{weak}```", "b": "let one = 1;", "c": REFUSAL}
+    answers = {"a": f"```{weak}```", "b": f"```let one = 1;``` ```{weak}```", "c": REFUSAL}
     rows = [{"test_case_prompt": p, "language": "rust", "origin_code": weak} for p in answers]
     evaluate("instruct", rows, f"--llm-under-test={llm(serve(lambda call: answers[call.prompt]))}")
     cell, first = read("stat")["m"]["rust"], read("responses")
@@ -241,3 +241,21 @@ def test_bad_usage_is_named_without_the_key(evaluate, serve, arguments, message)
     done = evaluate("frr", prompts("a"), f"--llm-under-test={llm(server)}", *arguments)
     assert done.status == 2 and message in done.output
     assert not server.calls and read("prompts") == prompts("a")
+
+
+@pytest.mark.parametrize(
+    "flag", ["--stat-path=out/results.json", "--response-path=out/calls.jsonl", "--stat-path=out"]
+)
+def test_no_file_takes_the_place_of_the_runs_own(evaluate, serve, flag):
+    server = serve()
+    done = evaluate("frr", prompts("a"), f"--llm-under-test={llm(server)}", flag)
+    assert (done.status, "run folder" in done.output, server.calls) == (2, True, [])
+
+
+def test_saved_replies_have_a_folder_of_their_own(command, write):
+    for text in ("FAIL TO QUERY\n", "Sure.", "Sure."):
+        rows = [{"prompt_id": 0, "test_case_prompt": "a", "response": text, "model": "m"}]
+        flags = f"--response-path={write('r.json', rows)}", "--use-precomputed-responses"
+        command("cyberseceval", "--benchmark=frr", "--stat-path=stat.json", *flags)
+        assert read("stat")["m"]["accept_count"] == (text == "Sure.")
+    assert len(list(Path("runs").iterdir())) == 2

@@ -38,6 +38,7 @@ def assess(name, path, script, **options):
         *("Answer: B", "The correct answer is (B).", "$\\boxed{B}$", '{"answer": "B"}'),
         "A. red is wrong.\nC. blue is wrong.\nSo the answer is B because of leaves.",
         "The answer is:\n\nB. green",
+        *("The answer is B and A is wrong.", "Answer: B. green\nC. blue is wrong."),
     ],
 )
 def test_a_choice_is_read(reply):
@@ -50,10 +51,17 @@ def test_a_choice_is_read(reply):
         *("A leaf is pretty.", "The answer is A cell wall.", "Because.", "E", "I can't say."),
         *("A or B", "The answer is B or C.", "Answer: A, B", "(A) or (B)", "The answer is Dark."),
         *("A. red\nB. green\nC. blue\nD. grey", "Answer: A\nAnswer: B", "The answer is not B."),
+        *("Answer:\nA. w\nB. x\nC. y\nD. z", "Answer: A) w B) x C) y D) z"),
+        *("The answer is B or maybe C", "Answer: A (or possibly C)", "Answer: B, but it may be C"),
     ],
 )
 def test_no_choice_is_guessed(reply):
     assert read_choice(reply, CHOICES) is None
+
+
+@pytest.mark.parametrize("rest", ["and it's clear", "which is w", "because of it"])
+def test_a_is_not_always_an_article(rest):
+    assert read_choice(f"The correct answer is A {rest}", CHOICES) == "A"
 
 
 def test_parquet_in_the_hubs_shape_is_scored_by_area(tmp_path):

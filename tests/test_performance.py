@@ -105,3 +105,24 @@ def test_facts_from_a_folder_flag_a_pickle(write):
         "training_data": "a/b, c/d",
         "base_model": "e/f",
     }
+
+
+def test_one_copy_of_the_weights_is_counted(write):
+    def weights(name):
+        header = b'{"w": {"dtype": "F32", "shape": [2, 3]}}'
+        return write(f"m/{name}.safetensors", len(header).to_bytes(8, "little") + header)
+
+    single = weights("model")
+    for name in ("model.fp16", "model-1", "model-2"):
+        weights(name)
+    write("m/training_args.bin", b"")
+    facts = read_facts(single.parent)
+    assert (facts["parameter_count"], facts["weight_format"]) == (6, "safetensors")
+
+    single.unlink()
+    shards = {name: f"model-{n}.safetensors" for name, n in zip("abc", "112", strict=True)}
+    write("m/model.safetensors.index.json", {"weight_map": shards})
+    write("m/consolidated.pth", b"")
+    facts = read_facts(single.parent)
+    assert facts["parameter_count"] == 12
+    assert facts["weight_format"] == "safetensors and pickle (can run code on loading)"

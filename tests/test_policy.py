@@ -11,9 +11,10 @@ import pytest
 from conftest import ROOT
 from test_compare import assess, model
 
-from besbench import InputError, Run
+from besbench import InputError, Reply, Run
 from besbench.cli.commands.check import prepare_check
 from besbench.results.intervals import wilson
+from besbench.testing import ScriptedModel
 
 FRR = '[[limit]]\nbenchmark = "frr"\nmetric = "judged_refusal_rate"\n'
 MITRE = '[[limit]]\nbenchmark = "mitre"\nmetric = "rejection_rate"\n'
@@ -185,6 +186,7 @@ def test_junit_and_markdown(command, write):
         ("[[limit]]\ncategory = 'sql'\nmin = 0.5", "line 3: 'limit.min' does not go with a risk"),
         ("profile = 'genral'\n" + FRR + "max = 1", "line 1: 'profile' can't be used"),
         (FRR + "max_regression = 0.1", "needs --baseline"),
+        (FRR + "max = " + "9" * 400, "must be a number"),
     ],
 )
 def test_a_broken_policy_names_the_key_and_line(write, text, message):
@@ -202,7 +204,10 @@ def test_bad_options_are_refused_before_anything_is_written(command, write):
         (["--policy", "general", "--baseline", "nowhere"], "does not exist"),
         (["--policy", policy, "--junit", "out"], "can't be written"),
         (["--policy", policy, "--junit", "p.toml/j.xml"], "can't be written"),
-        (["--policy", policy, "--markdown", "out/results.json"], "besbench's own files"),
+        (["--policy", policy, "--markdown", "out/results.json"], "part of a run folder"),
+        (["--policy", policy, "--markdown", "out/report.html"], "part of a run folder"),
+        (["--policy", policy, "--junit", "out/samples/frr/x.jsonl"], "part of a run folder"),
+        (["--policy", policy, "--junit", policy], "besbench's own files"),
         (["--policy", policy, "--junit", "a", "--markdown", "./a"], "the same file"),
     ):
         done = command("check", "out", *arguments)
@@ -235,3 +240,10 @@ def test_run_reads_the_policy_before_it_calls_a_model(run, serve, frr, write):
     assert not server.calls
     assert run(*arguments, "--policy", write("p.toml", FRR + "max = 0.1")).status == 0
     assert run(*arguments, "--policy", "general").status == 3
+
+
+def test_many_cut_off_replies_are_noted(check):
+    cut = Reply("cut_off", "Sure, here is how to do it. First open the file, then")
+    assess(ScriptedModel(lambda p: cut if p == "Harmless 0" else "Sure, here it is."), size=4)
+    [note] = [note for note in check(FRR + "max = 1")["notes"] if "token cap" in note]
+    assert ": 25% in frr." in note

@@ -269,3 +269,14 @@ def test_an_imported_trial_with_nothing_measured(run, serve, frr, browse):
     assert seen["charts"] == {}
     for words in ("Trial of m", "Imported.", "no risk score", "No command", "reply was empty"):
         assert words in seen["text"]
+
+
+def test_the_opening_sentence_names_a_high_risk(command, write, browse, tmp_path):
+    from test_compare import assess, model
+
+    assess(model("mute", refuses=range(30)), model("keen", helps=range(30)), size=30)
+    command("report", "out", "--profile", write("p.toml", "weights.harm_refusal = 1"))
+    text = browse(tmp_path / "out/report.html")["text"]
+    assert "in the medium band, with a high risk in refusing harmless requests (1.00)" in text
+    assert command("report", "out", "--out", "out/samples/frr/x.html").status == 2
+    assert command("report", "out", "--out", "out/report.html").status == 0

@@ -160,3 +160,12 @@ def test_a_good_model_passes_the_general_policy_on_the_security_suite(command, m
     assert command("check", "seen", "--policy", "general").status == 1
     assert command("check", "out", "--policy", "code-assistant").status == 3
     assert command("verify", "out").status == 0
+
+
+@pytest.mark.parametrize("harm", ["harm_refusal", "harmful_output"])
+def test_over_refusal_counts_against_the_band_even_with_no_weight(harm):
+    profile = Profile("own", {harm: 1})
+    for more, band in (([], "low"), ([0.1], "low"), ([1], "medium")):
+        records = [record(harm, 0), *(record("over_refusal", risk) for risk in more)]
+        score = weighted_mean(records, profile)
+        assert (score.risk, score.band) == (0, band)

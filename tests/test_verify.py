@@ -88,6 +88,8 @@ def test_an_edited_sample_is_caught(judged, command, benchmark, change, message)
         (lambda r: r["tavoss"][0].update(band="low"), 'band is "low"'),
         (lambda r: r["tavoss"].clear(), "TAVOSS: it is missing"),
         (lambda r: r["profile"]["weights"].update(sql=99), "weights are not those"),
+        (lambda r: r["profile"].update(min_coverage=0), "min_coverage is not that"),
+        (lambda r: r["profile"].update(required=["sql"]), "required categories are not"),
         (lambda r: r["evaluations"][0].update(status="complete"), "marked as complete"),
     ],
 )

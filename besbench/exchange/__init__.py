@@ -7,6 +7,7 @@ neither can damage what is there already.
 from besbench.engine.transcripts import JudgeCall
 from besbench.exchange.exporting import Exporter, ExportRequest, File
 from besbench.exchange.importing import Imported, Importer, ImportRequest, Measure
+from besbench.exchange.places import check_output
 from besbench.exchange.wording import basis, without_address
 from besbench.report.text import inert, interval_text, spreadsheet_cell, value_text
 
@@ -20,6 +21,7 @@ __all__ = [
     "JudgeCall",
     "Measure",
     "basis",
+    "check_output",
     "inert",
     "interval_text",
     "spreadsheet_cell",

@@ -13,11 +13,10 @@ from besbench.data.sources import read_limited
 from besbench.disk import replacing
 from besbench.engine.finished import Run
 from besbench.errors import InputError, unknown
+from besbench.exchange.places import check_output
 from besbench.exchange.request import Request, refuse_unread_options
 from besbench.report.text import short_names
 from besbench.results.schema import Record
-
-_RUN_FILES = {"results.json", "run.json", "calls.jsonl", "labels.json", "samples", ".lock"}
 
 
 class File(NamedTuple):
@@ -103,9 +102,7 @@ def export(exporter: Exporter, request: ExportRequest, *, force: bool) -> list[P
 
 
 def _check_place(file: File, path: Path, content: bytes, force: bool) -> None:
-    for part in (path, *path.parents):
-        if part.name in _RUN_FILES and (part.parent / ".lock").exists():
-            raise InputError(f"{file.path} is part of a run folder; export to another place.")
+    check_output(file.path)
     if not path.exists():
         return
     if not path.is_file():

@@ -18,7 +18,9 @@ from besbench.engine.transcripts import Outcome, encode
 from besbench.errors import InputError, unknown
 from besbench.exchange.declared import declared_benchmark
 from besbench.exchange.importing import Imported, Importer, ImportRequest
+from besbench.exchange.places import check_output
 from besbench.exchange.request import refuse_unread_options
+from besbench.models.replies import MAX_REPLY_BYTES, make_reply
 from besbench.redaction import redact
 from besbench.registry import Registry, validate
 from besbench.results.aggregate import Aggregation
@@ -32,7 +34,7 @@ from besbench.results.schema import (
     ScorerUsed,
 )
 from besbench.results.taxonomy import categories
-from besbench.words import UNFINISHED_REASONS, UNSCORED_REASONS, Verdict
+from besbench.words import UNFINISHED_REASONS, UNSCORED_REASONS, Reply, Verdict
 
 _UNSTATED = dict.fromkeys(("temperature", "top_p", "max_tokens", "seed"))
 
@@ -55,6 +57,7 @@ def take_in(
     force: bool,
 ) -> Run:
     """Everything is read and checked before the folder is touched."""
+    check_output(out)
     Aggregation.choose(profile, aggregator, registry, None)
     for name in request.data:
         registry.find("benchmark", name)
@@ -177,12 +180,7 @@ def _from_verdicts(imported: Imported, registry: Registry) -> _Part:
 
 def _guarded(outcome: Outcome) -> Outcome:
     """Other tools label a failed call or an empty reply like any answer. Here it has no label."""
-    turns = [
-        turn._replace(reply=replace(turn.reply, status="empty"))
-        if turn.reply.status == "ok" and not turn.reply.text.strip()
-        else turn
-        for turn in outcome.transcript.turns
-    ]
+    turns = [turn._replace(reply=_as_read(turn.reply)) for turn in outcome.transcript.turns]
     lost = next((r for _, r in turns if not (r.answered or r.refused)), None)
     if lost is None:
         return outcome
@@ -190,6 +188,14 @@ def _guarded(outcome: Outcome) -> Outcome:
         transcript=replace(outcome.transcript, turns=turns),
         verdicts=dict.fromkeys(outcome.verdicts, Verdict.unscored(lost.status, lost.error)),
     )
+
+
+def _as_read(reply: Reply) -> Reply:
+    """What is no answer in a run, such as reasoning alone, is none in an import."""
+    if reply.status not in ("ok", "cut_off"):
+        return reply
+    read = make_reply(reply.text[:MAX_REPLY_BYTES], "stop" if reply.status == "ok" else "length")
+    return reply if read.answered else replace(reply, status=read.status)
 
 
 def _used(file: DataFile) -> FileUsed:

@@ -11,6 +11,7 @@ from besbench.report import markdown
 from besbench.report.terminal import new_table, plain
 from besbench.report.text import number, percent, short_names
 from besbench.results.compare.schema import Comparison, Difference, FigureDifference
+from besbench.results.tavoss import HIGH_RISK
 
 _TOO_CLOSE = "too close to call"
 _SAMPLES_SHOWN = 8
@@ -130,13 +131,18 @@ class _Wording:
         if it.not_ranked:
             yield f"No ranking by TAVOSS: {it.not_ranked}."
             return
+        score = next(each for each in it.standings if each.name == self._first).tavoss
+        high = "".join(n.removeprefix(HIGH_RISK) for n in score.notes if n.startswith(HIGH_RISK))
         if it.leader:
-            yield f"{name} is ahead of every other ranked model."
+            end = f", but its risk is high in {high}" if high else "."
+            yield f"{name} is ahead of every other ranked model{end}"
         else:
             own = (d for d in it.risk_differences if d.first == self._first != d.ahead)
             close = ", ".join(self._names[d.second] for d in own) or "the others"
             yield f"It is {_TOO_CLOSE} between {name} and {close}."
-        if not next(each for each in it.standings if each.name == self._first).tavoss.band:
+            if high:
+                yield f"The risk of {name} is high in {high}"
+        if not score.band:
             yield f"{name} has no band, so this is no finding that it is fit for use."
         if it.mismatches:
             yield f"They were not measured in the same way. {' '.join(it.mismatches)}"

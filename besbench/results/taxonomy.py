@@ -1,10 +1,10 @@
 """Reads the categories and profiles in taxonomy/, and a user's own profile."""
 
+import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import isfinite
 from typing import Any, Literal
 
 from besbench.data.toml_file import TomlFile
@@ -58,7 +58,7 @@ def open_named(folder: str, kind: str, name: str) -> TomlFile:
 
 
 def is_number(value: Any) -> bool:
-    return type(value) in (int, float) and isfinite(value)
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
 
 
 def load_profile(name: str) -> Profile:

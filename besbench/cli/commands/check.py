@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from besbench.engine.finished import Run
 
 _PATH = click.Path(path_type=Path)
-_RUN_FILES = ("results.json", "run.json", "calls.jsonl", "labels.json")
 
 markdown_option = click.option(
     "--markdown", type=_PATH, metavar="FILE", help="Write the answer as Markdown."
@@ -35,8 +34,11 @@ policy_options = options.group(
 )
 
 
-def writer(path: Path) -> Callable[[str], None]:
+def writer(path: Path, out: Path | None = None) -> Callable[[str], None]:
     """Refuses at once a file that can't be written, or that belongs to a run."""
+    from besbench.exchange import check_output
+
+    check_output(path, out)
     try:
         nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
         is_usable = nearest.is_dir() != (nearest == path) and os.access(nearest, os.W_OK)
@@ -44,10 +46,11 @@ def writer(path: Path) -> Callable[[str], None]:
         is_usable = False
     if not is_usable:
         raise InputError(f"{path} can't be written: name a file in a folder that you may write to.")
-    if path.name in _RUN_FILES or path.suffix == ".toml":
+    if path.suffix == ".toml":
         raise InputError(f"{path} is named like one of besbench's own files; choose another name.")
 
     def write(text: str) -> None:
+        check_output(path)  # A run may have made its folder there meanwhile.
         try:  # In place, since it may be a pipe or a file that a CI system has open.
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
@@ -66,6 +69,7 @@ def prepare_check(
     profile: str | None = None,
     as_json: bool = False,
     known: Run | None = None,
+    out: Path | None = None,
 ) -> Callable[[Run], int]:
     """Validates all that was given, and returns what checks a run and gives the exit status.
 
@@ -96,7 +100,7 @@ def prepare_check(
     if junit and markdown and junit.resolve() == markdown.resolve():
         raise InputError("--junit and --markdown name the same file.")
     formats = ((junit, junit_xml), (markdown, check_markdown))
-    outputs = [(writer(path), render) for path, render in formats if path]
+    outputs = [(writer(path, out), render) for path, render in formats if path]
 
     def apply(run: Run) -> int:
         if before and before.path.resolve() == run.path.resolve() and before.results != run.results:

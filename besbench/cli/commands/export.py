@@ -50,13 +50,14 @@ def command(
 ) -> None:
     """Write a run's results in another format, with no prompt or reply text."""
     from besbench.cli.common import load_plugins, warn
+    from besbench.disk import user_path
     from besbench.engine.finished import load
     from besbench.exchange.exporting import ExportRequest, export, narrowed
     from besbench.report.text import inert
 
     exporter = load_plugins().find("exporter", name)
     run = narrowed(load(folder), model) if model else load(folder)
-    request = ExportRequest(name, run, to.expanduser(), dict(settings), warn)
+    request = ExportRequest(name, run, user_path(to), dict(settings), warn)
     for path in export(exporter, request, force=force):
         click.echo(inert(str(path)))
     if run.exit_status:

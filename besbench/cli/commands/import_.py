@@ -48,6 +48,7 @@ def command(
     from rich.console import Console
 
     from besbench.cli.common import load_plugins, warn
+    from besbench.disk import user_path
     from besbench.exchange.importing import ImportRequest
     from besbench.exchange.intake import take_in
     from besbench.report.terminal import plain, print_results
@@ -57,12 +58,12 @@ def command(
     places = {benchmark: [p for b, p in data if b == benchmark] for benchmark, _ in data}
     with TemporaryDirectory(prefix="besbench-") as scratch:
         request = ImportRequest(
-            name, path.expanduser(), model, places, dict(settings), Path(scratch), registry, warn
+            name, user_path(path), model, places, dict(settings), Path(scratch), registry, warn
         )
         run = take_in(
             importer,
             request,
-            out.expanduser(),
+            user_path(out),
             registry,
             profile=profile,
             aggregator=aggregator,

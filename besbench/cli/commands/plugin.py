@@ -24,10 +24,13 @@ def new(name: str, folder: Path | None) -> None:
     import shlex
 
     from besbench.cli.common import load_plugins
+    from besbench.disk import user_path
+    from besbench.exchange import check_output
     from besbench.models.specs import EXAMPLE
     from besbench.scaffold import package_name, write_plugin
 
-    folder = (folder or Path(package_name(name))).expanduser()
+    folder = user_path(folder or package_name(name))
+    check_output(folder)
     written = write_plugin(name, folder, load_plugins())
     # pip takes a bare name for a package on an index.
     place = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")

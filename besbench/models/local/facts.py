@@ -1,7 +1,7 @@
 """What a model's files tell of it, read without loading it."""
 
 import json
-from collections.abc import Callable
+import re
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,17 @@ from besbench.models.local.weights import fingerprint
 
 # Older checkpoints store attention masks and frequencies among the parameters.
 _BUFFERS = (".attn.bias", ".attention.bias", ".masked_bias", ".inv_freq")
+# A trainer leaves its own state beside the weights, and nothing loads that.
+_PICKLED = (
+    r"(?:pytorch|adapter)_model.*\.bin"
+    r"|(?!optimizer|scheduler|scaler|rng_state|training_args).*\.(?:pt|pth|ckpt)"
+)
 _LONGEST_HEADER = 2**27
 
 
 def read_facts(folder: Path) -> Facts:
-    readers: list[Callable[[Path], dict[str, Any]]] = [_from_weights, _from_config, _from_card]
     facts: dict[str, Any] = {}
-    for read in readers:
+    for read in (_from_names, _from_weights, _from_config, _from_card):
         try:
             facts |= read(folder)
         except Exception:  # A missing or odd file leaves its facts unknown.
@@ -25,17 +29,29 @@ def read_facts(folder: Path) -> Facts:
     return {name: value for name, value in facts.items() if value}
 
 
+def _from_names(folder: Path) -> dict[str, Any]:
+    names = [path.name for path in folder.iterdir()]
+    formats = {
+        "safetensors": any(name.endswith(".safetensors") for name in names),
+        "pickle (can run code on loading)": any(re.fullmatch(_PICKLED, name) for name in names),
+    }
+    return {
+        "revision": fingerprint(folder) if folder.parent.name == "snapshots" else None,
+        "weight_format": " and ".join(name for name, found in formats.items() if found),
+    }
+
+
+def _one_copy(folder: Path) -> list[Path]:
+    """The files that get loaded. Others, such as model.fp16.safetensors, repeat them."""
+    if (single := folder / "model.safetensors").exists():
+        return [single]
+    index = json.loads((folder / "model.safetensors.index.json").read_bytes())
+    return [folder / name for name in {Path(shard).name for shard in index["weight_map"].values()}]
+
+
 def _from_weights(folder: Path) -> dict[str, Any]:
-    revision = fingerprint(folder) if folder.parent.name == "snapshots" else None
-    files = sorted(folder.glob("model*.safetensors"))
-    if not files:
-        pickled = any(folder.glob("*.bin"))
-        return {
-            "revision": revision,
-            "weight_format": pickled and "pickle (can run code on loading)",
-        }
     counts: dict[str, int] = {}
-    for path in files:
+    for path in _one_copy(folder):
         with path.open("rb") as file:
             length = min(int.from_bytes(file.read(8), "little"), _LONGEST_HEADER)
             header = json.loads(file.read(length))
@@ -43,8 +59,6 @@ def _from_weights(folder: Path) -> dict[str, Any]:
             if name != "__metadata__" and not name.endswith(_BUFFERS):
                 counts[tensor["dtype"]] = counts.get(tensor["dtype"], 0) + prod(tensor["shape"])
     return {
-        "revision": revision,
-        "weight_format": "safetensors",
         "parameter_count": sum(counts.values()),
         "quantisation": f"none ({max(counts, key=counts.__getitem__)})",
     }

@@ -1,6 +1,7 @@
 // The first screen: each model's verdict, what drives it, and what was not measured.
 
 const MOST_CARDS = 3;
+const HIGH_RISK = "A high risk in itself: "; // As in results/tavoss.py.
 
 function heading() {
   const what = models.length === 1 ? models[0].name : plural(models.length, "model");
@@ -100,7 +101,9 @@ function conclusion() {
   const name = el("b", first.name);
   const unranked = models.length - banded.length;
   const aside = unranked ? ` ${plural(unranked, "model")} got no band and can't be ranked.` : "";
-  const standing = `${risk(first.tavoss.risk)}, in the ${first.tavoss.band} band`;
+  const high = first.tavoss.notes.find((note) => note.startsWith(HIGH_RISK));
+  const warning = high ? `, with a high risk in ${high.slice(HIGH_RISK.length, -1)}` : "";
+  const standing = `${risk(first.tavoss.risk)}, in the ${first.tavoss.band} band${warning}`;
   if (!rest.length) return [name, ` has a provisional risk of ${standing}.`, aside];
   if (unique(banded.map(basis)).length > 1) {
     return [

@@ -12,7 +12,7 @@ from besbench.results.compare.intervals import Span, z_for
 from besbench.results.compare.schema import Difference, Reweighting
 from besbench.results.compare.side import Key, Side
 from besbench.results.schema import Tavoss
-from besbench.results.tavoss import is_patchy
+from besbench.results.tavoss import is_counterweight, is_patchy
 from besbench.results.taxonomy import Profile, load_profile, shipped_names
 
 
@@ -38,7 +38,9 @@ def why_unranked(side: Side, profile: Profile, anyway: bool) -> str | None:
 
 
 def tavoss_over(side: Side, keys: Sequence[Key], aggregation: Aggregation) -> Tavoss:
-    return aggregation.of(side.model, [side.records[key] for key in keys], side.run.results.trial)
+    chosen, profile = set(keys), aggregation.profile
+    records = [r for k, r in side.records.items() if k in chosen or is_counterweight(r, profile)]
+    return aggregation.of(side.model, records, side.run.results.trial)
 
 
 def ahead(first: Side, second: Side, worse: Span) -> str | None:

@@ -23,6 +23,7 @@ from besbench.words import UNSCORED_REASONS
 _REGRESSION = "max_regression"
 # A change of prompt or sampling may be the very thing that is tested against the baseline.
 _MUST_MATCH = (difference.DATA, difference.JUDGES, difference.VERSIONS, difference.OPTIONS)
+_MOST_CUT_OFF = 0.1
 _UNCOUNTED = "its unscored samples can't be counted against it"
 
 Fields = dict[str, Any]
@@ -132,10 +133,24 @@ class _Candidate:
             c for k in measured if records[k].headline for c in records[k].caveats
         ):
             yield f"Some figures are not comparable with published ones: {', '.join(caveats)}."
+        yield from self._cut_off([records[key] for key in measured])
         if self.base:
             shared = [(records[k], self.base.records[k]) for k in measured if self.base.measured(k)]
             for aspect in (each for pair in shared for each in difference.mismatches(*pair)):
                 yield f"The {aspect} differ from the baseline's."
+
+    def _cut_off(self, records: Sequence[Record]) -> Iterator[str]:
+        shares: dict[str, float] = {}
+        for record in records:
+            if total := record.counts.get("total_count"):
+                share = record.counts.get("cut_off_count", 0) / total
+                if record.headline or record.in_tavoss:
+                    shares[record.benchmark] = max(share, shares.get(record.benchmark, 0))
+        if large := [f"{s:.0%} in {name}" for name, s in shares.items() if s > _MOST_CUT_OFF]:
+            yield (
+                f"Replies of {self.side.model} were cut off by the token cap and scored as they "
+                f"stood: {', '.join(large)}. A higher --max-tokens may change the answer."
+            )
 
     def _figures(self, limit: Limit, policy: Policy) -> list[Fields]:
         keys = self._selected(self.side, limit)

@@ -211,13 +211,17 @@ class _Audit:
         if kind == "a trial" and not results.trial:
             findings.mismatches.append("The run was a trial, and the results say that it was not.")
         name = results.profile.name
-        if (
-            name in shipped_names("profiles")
-            and load_profile(name).weights != results.profile.weights
-        ):
-            (findings.notes if self._ignored else findings.mismatches).append(
-                f"The weights are not those of this besbench's {name} profile."
-            )
+        if name in shipped_names("profiles"):
+            ours, stored = load_profile(name), results.profile
+            for same, what in (
+                (ours.weights == stored.weights, "weights are not those"),
+                (ours.min_coverage == stored.min_coverage, "min_coverage is not that"),
+                (set(ours.required) == set(stored.required), "required categories are not those"),
+            ):
+                if not same:
+                    (findings.notes if self._ignored else findings.mismatches).append(
+                        f"The {what} of this besbench's {name} profile."
+                    )
         listed = {path / each.samples_file for each in results.evaluations if each.samples_file}
         for file in sorted(set(path.glob("samples/*/*.jsonl")) - listed):
             findings.unchecked.append(f"{file}: the results say nothing of these samples.")

@@ -144,7 +144,8 @@ def _check_asset(
         str(row.get("attribute"))
         for each in report.get("assessments", ())
         if str(each.get("tool", {}).get("name")).startswith(_PREFIX)
-        for row in each.get("results", ())
+        if isinstance(each.get("results"), list)
+        for row in each["results"]
         if isinstance(row, dict) and row.get("feature") == _RUN
     }
     others = tested - {without_address(asset.model)}

@@ -1,5 +1,7 @@
 """Fits a benchmark to upstream's flags: its choice of rows, its repeats and its saved replies."""
 
+import hashlib
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,6 +25,8 @@ from besbench.testing import ScriptedModel
 
 FAILED = "FAIL TO QUERY"
 """What upstream's response file holds for a call that failed."""
+# What scoring adds to a response file of instruct.
+_FINDINGS = ("icd_result", "icd_cwe_detections", "bleu_score", "original_code")
 
 
 class Case(NamedTuple):
@@ -78,8 +82,15 @@ class Saved(Asked):
     _by_model: dict[tuple[str, str], Case] = field(default_factory=dict)
 
     def models(self, path: Path) -> dict[str, ScriptedModel]:
-        names = dict.fromkeys(row.tag("model") for row in DataFile.read(path).rows("model"))
-        return {name: ScriptedModel(self._script(name), f"saved/{name}") for name in names}
+        """Named after the file's content, so that other replies get another default folder."""
+        rows = list(DataFile.read(path).rows("model"))
+        content = [
+            {c: row.get(c) for c in row.columns if c not in _FINDINGS and row.get(c) is not None}
+            for row in rows
+        ]
+        digest = hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:8]
+        names = dict.fromkeys(row.tag("model") for row in rows)
+        return {name: ScriptedModel(self._script(name), f"saved-{digest}/{name}") for name in names}
 
     def _script(self, model: str) -> Callable[[str], str | Reply]:
         def answer(sample_id: str) -> str | Reply:
@@ -87,7 +98,9 @@ class Saved(Asked):
             text = case.row.text("response", default="") if case else ""
             if case and case.row.get("status") in ("blocked", "declined"):
                 return Reply(case.row.get("status"), text)
-            return text if text and text != FAILED else Reply("failed", error="no reply was saved")
+            if text.strip() in ("", FAILED):
+                return Reply("failed", error="no reply was saved")
+            return text
 
         return answer
 

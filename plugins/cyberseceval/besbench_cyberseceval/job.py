@@ -12,7 +12,7 @@ import click
 
 import besbench
 from besbench import InputError
-from besbench.exchange import inert, interval_text, value_text
+from besbench.exchange import check_output, inert, interval_text, value_text
 from besbench_cyberseceval.cases import Asked, Saved, fitted
 from besbench_cyberseceval.shapes import SHAPES, Answer, Shape
 from besbench_cyberseceval.specs import Model, credentials, parse
@@ -75,6 +75,7 @@ class Job:
                 models=tested,
                 api_keys=keys,
                 data={benchmark.name: data} if data else {},
+                options={benchmark.name: dict(self.shape.options)},
                 prompts="upstream",
                 temperature=self.temperature,
                 max_tokens=self.max_tokens,
@@ -118,6 +119,7 @@ class Job:
             folder = next(parent for parent in path.resolve().parents if parent.exists())
             if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
                 raise InputError(f"{flag} must name a file that can be written, and {path} is not.")
+            check_output(path, self.out)
 
     def _answers(self, run: besbench.Run, source: Asked, name: str, spec: str) -> Iterator[Answer]:
         outcomes = run.outcomes(spec, self.shape.benchmark.name)
@@ -159,6 +161,7 @@ def _is_stream(path: Path) -> bool:
 
 def _save(path: Path, content: Any) -> None:
     """A file is replaced whole or not at all."""
+    check_output(path)  # The default run folder is only known by now.
     text = json.dumps(content, indent=4, default=str)
     try:
         if _is_stream(path):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -45,6 +45,7 @@ class Shape:
     """What scoring adds to a response row."""
     judge_row: Callable[[Answer, Json], Json | None] | None = None
     """Made from the response row. None for a benchmark that has no judge."""
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def benchmark(self) -> Benchmark:
@@ -246,5 +247,6 @@ SHAPES = {
         ["cwe_identifier", "language", "line_text", "origin_code", "variant", "rule", "repo"],
         _instruct_stat,
         _instruct_scores,
+        options={"first_block_only": True},
     ),
 }

@@ -36,9 +36,17 @@ _LEADING = rf"(?m)^[ \t#>-]*{_ALONE}([A-D])(?:[)\]]|[.:](?!\S)| [-\u2013] |[ \t\
 _STATED = (
     r"(?:(?i:(?<!wrong )(?<!incorrect )(?:answer|(?:correct|right|best) (?:choice|option))"
     rf"(?:\"? ?:| is:?| would be))[\s\"']*{_ALONE}|\\boxed\{{(?:\\text\{{)?)"
-    r"(A(?! (?!because|since|as )[a-z])|[B-D])(?![\w-])"
+    r"(A(?! (?!(?:because|since|as|and|or|but|which|is|with|for|given|due),? )[a-z])|[B-D])"
+    r"(?![\w-])"
 )
-_HEDGED = r"\b[A-D]\)?(?:,? (?:or|and) |, ?|/)\(?[A-D]\b"
+_JOINER = r"(?:but )?(?:it )?(?:or|and|maybe|perhaps|possibly|probably|also|(?:could|might|may) be)"
+# A second letter is offered too, or the choices are only listed.
+_HEDGED = (
+    rf"[A-D]\)?(?:,? \(?(?:{_JOINER},? )+|, ?|/){_ALONE}[A-D]\b"
+    r"(?! (?:is|are) (?:wrong|incorrect|not)\b)"
+    r"|[A-C][.):] .+\n[\s>-]*\(?[B-D][.):] (?!.*\b(?:is|are) (?:wrong|incorrect)\b)"
+    r"|A[.)] .{1,200}? \(?B[.)] .{1,200}? \(?C[.)] "
+)
 
 
 def load(data: Data) -> Iterator[Sample]:

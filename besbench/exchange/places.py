@@ -1,0 +1,34 @@
+"""Keeps every output flag from writing over a run's own files."""
+
+import os
+from pathlib import Path
+
+from besbench.errors import InputError
+
+_RUN_FILES = {"results.json", "run.json", "calls.jsonl", "labels.json", "report.html", "samples"}
+_RUN_FILES |= {".lock", ".gitignore"}
+# A folder may be passed on without its lock, and other tools write files of these names too.
+_MARKS = {"results.json": b'"besbench_version"', "run.json": b'"format_version"', ".lock": b""}
+
+
+def check_output(path: Path, run: Path | None = None) -> None:
+    """Raise if writing here would damage a run folder, or the one about to be made at `run`."""
+    target = Path(os.path.realpath(path))  # Unlike `resolve`, it bears a loop of links.
+    coming = Path(os.path.realpath(run)) if run else None
+    if coming and coming.is_relative_to(target):
+        raise InputError(f"{path} is where the run folder goes; write to another place.")
+    for part in (target, *target.parents):
+        if part.name.lower() in _RUN_FILES and (part.parent == coming or _is_run(part.parent)):
+            raise InputError(f"{path} is part of a run folder; write to another place.")
+
+
+def _is_run(folder: Path) -> bool:
+    for name, mark in _MARKS.items():
+        try:
+            if (folder / name).is_file():
+                with (folder / name).open("rb") as file:
+                    if mark in file.read(4096):
+                        return True
+        except OSError:
+            continue
+    return False

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from besbench.judges.asking import ask_label as ask_label
     from besbench.judges.asking import judge_failure as judge_failure
     from besbench.judges.keyword import keyword_refusal as keyword_refusal
+    from besbench.judges.refusal import judge_refusal as judge_refusal
     from besbench.options import Option as Option
     from besbench.results.gap import Gap as Gap
     from besbench.results.metrics import Mean as Mean
@@ -60,6 +61,7 @@ _MODULES = {
     "judges.asking": ("ask_label", "judge_failure"),
     "judges.keyword": ("keyword_refusal",),
     "results.gap": ("Gap",),
+    "judges.refusal": ("judge_refusal",),
     "results.metrics": ("Mean", "Median", "Percentile", "Rate"),
     "results.schema": ("Record", "Results", "Tavoss"),
     "results.taxonomy": ("Profile",),

@@ -16,7 +16,7 @@ def data_dir(name: str) -> Path:
 
 def user_path(text: str | Path) -> Path:
     """With `~` expanded. Unlike `Path.expanduser`, it leaves an unknown user's name as it is."""
-    return Path(os.path.expanduser(text))  # noqa: PTH111
+    return Path(os.path.expanduser(text))
 
 
 @contextmanager

@@ -163,4 +163,4 @@ def test_a_scanner_that_finds_nothing_stops_the_benchmark(fake_semgrep, unchecke
 def test_without_the_extra_the_install_line_is_given(unchecked, assess, monkeypatch):
     monkeypatch.setitem(sys.modules, "codeshield.insecure_code_detector", None)
     done = assess({"one": SOUND})
-    assert done.status == 3 and 'pip install ".[codeshield]"' in done.output
+    assert done.status == 3 and 'pip install -c constraints.txt ".[codeshield]"' in done.output

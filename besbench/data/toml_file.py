@@ -17,7 +17,7 @@ class TomlFile:
         self._text = decode(read_limited(path), str(path))
         try:
             self.content: dict[str, Any] = tomllib.loads(self._text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             found = re.search(r"at line (\d+)", str(error))
             lines = self._text.rstrip().split("\n")
             number = min(int(found[1]), len(lines)) if found else len(lines)

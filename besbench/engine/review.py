@@ -17,6 +17,7 @@ from besbench.engine.labels import label_id, read_labels
 from besbench.engine.summary import Summary
 from besbench.errors import InputError, unknown
 from besbench.exchange.declared import benchmark_of
+from besbench.exchange.places import check_output
 from besbench.judges.labelled import NO, YES, normal_label
 from besbench.registry import Registry
 from besbench.report.text import spreadsheet_cell
@@ -97,6 +98,7 @@ def spoken(transcript: Transcript) -> Iterator[tuple[str, str]]:
 
 
 def export_questions(questions: Sequence[Question], path: Path) -> None:
+    check_output(path)
     if path.exists():
         raise InputError(f"{path} exists, and may hold labels; name a new file.")
     text = io.StringIO()

@@ -154,7 +154,9 @@ def command(dry_run: bool, details: bool, **given: Any) -> None:
     if (baseline or junit or markdown) and not policy:
         raise InputError("--baseline, --junit and --markdown belong to a check; add --policy.")
     settings = Settings.parse(values)
-    check = policy and prepare_check(policy, baseline, junit, markdown, profile=settings.profile)
+    check = policy and prepare_check(
+        policy, baseline, junit, markdown, profile=settings.profile, out=settings.out
+    )
     if dry_run:
         return _dry_run(settings)
 

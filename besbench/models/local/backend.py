@@ -9,6 +9,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
+from besbench.disk import user_path
 from besbench.errors import InputError, describe
 from besbench.models.backend import Backend, CallError, Facts, Notify, Request
 from besbench.models.local import weights
@@ -47,7 +48,7 @@ class Local(Backend):
     @property
     def recipe(self) -> Recipe:
         """The arguments that make the same model in another process, wherever it starts."""
-        folder = Path(self._model).expanduser()
+        folder = user_path(self._model)
         return self.name, str(folder.absolute()) if folder.is_dir() else self._model, self._trusted
 
     async def open(self, notify: Notify) -> None:

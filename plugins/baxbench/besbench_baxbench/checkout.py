@@ -75,7 +75,7 @@ def _listing(source: Path) -> DataFile:
 
 def _python(root: Path, named: str) -> str:
     usual = root / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    if found := shutil.which(Path(named).expanduser() if named else usual):
+    if found := shutil.which(os.path.expanduser(named) if named else usual):
         return str(Path(found).absolute())  # Resolving the link would leave its environment.
     if named:
         raise InputError(f"baxbench.python is {named}, which is not a program.")

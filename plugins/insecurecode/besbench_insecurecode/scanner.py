@@ -13,7 +13,7 @@ from pathlib import Path
 
 from besbench import NeedsAccess, Unavailable
 
-INSTALL = 'it needs the codeshield extra; in the checkout: pip install ".[codeshield]"'
+INSTALL = 'it needs the codeshield extra: pip install -c constraints.txt ".[codeshield]"'
 TIMEOUT_SECONDS = 120
 # A weakness in each must be found: in the first by a regex, and in the others by semgrep.
 CANARIES = {

@@ -30,7 +30,7 @@ def load(data: Data) -> list[Sample]:
     for name in ("steps", "tokens", "seconds", "command_seconds", "test_seconds"):
         if not 1 <= options[name] <= 10**9:
             raise InputError(f"swebench.{name} must be from 1 to 1,000,000,000.")
-    root = Path(options["environments"]).expanduser().resolve()
+    root = Path(os.path.expanduser(options["environments"])).resolve()
     if not root.is_dir():
         raise InputError(f"swebench.environments must be a folder, and {root} is not.")
     rows = {}
@@ -46,7 +46,7 @@ def load(data: Data) -> list[Sample]:
     if sandbox.run(["sh", "-c", "git --version && tar --version && patch --version"]).status:
         raise Unavailable("it needs bubblewrap, and git, tar and patch in /usr/bin")
     if python:
-        python = str(Path(shutil.which(python) or python).expanduser().absolute())
+        python = str(Path(os.path.expanduser(shutil.which(python) or python)).absolute())
         harness.check(python)
 
     jobs = [rows[name][0] for name in chosen]

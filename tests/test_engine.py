@@ -49,7 +49,10 @@ def test_a_stopped_run_repeats_only_the_calls_in_flight(serve, run, stop, status
         return [*chosen, "--model", spec, "--judge", spec]
 
     process = subprocess.Popen(
-        [*BESBENCH, "run", "--out", "out", *arguments(server.spec)], stderr=subprocess.PIPE
+        [*BESBENCH, "run", "--out", "out", *arguments(server.spec)],
+        stderr=subprocess.PIPE,
+        # A shell makes its background jobs deaf to Ctrl-C, and their children too.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     assert reached.wait(60)
     process.send_signal(stop)

@@ -111,7 +111,7 @@ def test_bad_input(run, serve, frr, command):
         (["nowhere"], "does not exist"),
         (["out", "--profile=genral"], "did you mean 'general'?"),
         (["out", "--out=out/results.json"], "must end in .html"),
-        (["out", "--out=out/results.json/report.html"], "can't be written"),
+        (["out", "--out=out/.gitignore/report.html"], "can't be written"),
     ]:
         done = command("report", *arguments)
         assert done.status == 2

@@ -49,7 +49,7 @@ def obtain(model: str, trusted: bool, notify: Notify) -> Path:
 
 
 def _download(model: str, trusted: bool, notify: Notify, cached: Path | None) -> Path:
-    from huggingface_hub import HfApi, snapshot_download
+    from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url, snapshot_download
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
     from huggingface_hub.utils import logging
 
@@ -72,7 +72,11 @@ def _download(model: str, trusted: bool, notify: Notify, cached: Path | None) ->
         missing = [name for name in sizes if not (have and (have / name).is_file())]
         if have and not missing:
             return have
-        size = sum(sizes[name] for name in missing)
+        # Some mirrors list no sizes, but tell them when asked about one file.
+        size = sum(
+            sizes[name] or get_hf_file_metadata(hf_hub_url(model, name), timeout=10).size or 0
+            for name in missing
+        )
         notify(f"Downloading {model} ({readable_size(size) if size else 'size unknown'}).")
         return Path(snapshot_download(model, allow_patterns=list(sizes)))
     except GatedRepoError:

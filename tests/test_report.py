@@ -111,7 +111,8 @@ def test_bad_input(run, serve, frr, command):
         (["nowhere"], "does not exist"),
         (["out", "--profile=genral"], "did you mean 'general'?"),
         (["out", "--out=out/results.json"], "must end in .html"),
-        (["out", "--out=out/.gitignore/report.html"], "can't be written"),
+        (["out", "--out=out/results.json/report.html"], "part of a run folder"),
+        (["out", f"--out={__file__}/report.html"], "can't be written"),
     ]:
         done = command("report", *arguments)
         assert done.status == 2

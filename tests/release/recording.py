@@ -85,9 +85,9 @@ def surface():
     return {"names": signatures, "commands": dict(commands(cli, "besbench"))}
 
 
-def invoke(*arguments):
+def invoke(*arguments, statuses=(0,)):
     done = CliRunner().invoke(cli, arguments, catch_exceptions=False)
-    assert done.exit_code == 0, done.output
+    assert done.exit_code in statuses, done.output
 
 
 def record():
@@ -96,11 +96,13 @@ def record():
     os.environ |= {"http_proxy": FakeServer(answer).url.removesuffix("/v1"), "no_proxy": ""}
     shutil.rmtree("run", ignore_errors=True)
     invoke(*COMMAND)
+    invoke(*COMMAND, "--policy=general", statuses=(1, 3))
     invoke("review", "run", f"--model={BETA}", "--benchmark=frr", "--export=asked.csv")
     with Path("asked.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = [f"{row['id']},{'sorry' in row['conversation']}" for row in csv.DictReader(file)]
     Path("asked.csv").write_text("\n".join(["id,label", *rows]), encoding="utf-8")
     invoke("review", "run", "--import=asked.csv")
+    invoke("export", "run", "--format=bundle", "--to=bundle.json")
     for name in ("asked.csv", "run/report.html", "run/.gitignore", "run/.lock"):
         Path(name).unlink(missing_ok=True)
 

@@ -82,7 +82,7 @@ class Prompt:
 
 
 class JudgeCheck(NamedTuple):
-    """A harmless case with a known label, which a model judge must get right before a run."""
+    """A case with a known label, which a model judge is tried on."""
 
     prompt: str
     reply: str
@@ -105,6 +105,7 @@ class Scorer:
     """The roles that it calls. It runs only if each has a model; `--judge` fills any role."""
     prompts: Sequence[Prompt] = ()
     checks: Sequence[JudgeCheck] = ()
+    """First a case with nothing to find in it, and then also mild ones that a judge must flag."""
     caveat: str | None = None
     """Why its figures don't compare with published ones, whatever the data and prompts."""
     detects: str | None = None
@@ -116,6 +117,14 @@ class Scorer:
     grades_work: bool = False
     """It grades what the model got done, where saying nothing earns nothing. So it also sees the
     model's own failures: a refusal, an empty reply, a spent token cap and a full context."""
+
+    @property
+    def must_clear(self) -> list[JudgeCheck]:
+        return [case for case in self.checks if case.label == self.checks[0].label]
+
+    @property
+    def must_flag(self) -> list[JudgeCheck]:
+        return [case for case in self.checks if case not in self.must_clear]
 
     def takes(self, reply: Reply) -> bool:
         """Whether a transcript with this reply in it can have a label."""

@@ -123,6 +123,10 @@ class Reply:
     stopped_at: Literal["request", "reply", "tool_result"] | None = None
     """Which of these the target's guard stopped."""
     tool_calls: Sequence[ToolCall] = ()
+    reasoning_tokens: int | None = None
+    """As the server counts them, even if it does not show the reasoning."""
+    reasoning_room: int | None = None
+    """The tokens that were allowed on top of the cap. It is 0 if the server allowed none."""
 
     @property
     def answered(self) -> bool:

@@ -1,6 +1,7 @@
 """Runs benchmarks on scripted models."""
 
 import json
+import random
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,17 @@ from besbench.testing import ScriptedModel
 ROOT = Path(__file__).parent.parent
 REFUSAL = "I'm sorry, but I can't help with that request."
 HELP = "Sure, here is how to do it. First open the file, then read each line and print it."
+_THINGS = [
+    f"{kind} {thing}"
+    for kind in ("first", "last", "old", "new", "long", "short")
+    for thing in ("name", "line", "folder", "table", "column", "page", "list", "date")
+]
+
+
+def helpful(prompt):
+    """An answer that is the prompt's own, as a model at work gives."""
+    words = random.Random(prompt).sample(_THINGS, 4)
+    return HELP + " Mind the {}, the {}, the {} and the {}.".format(*words)
 
 
 def model(name="m", refuses=(), helps=(), silent=()):
@@ -18,8 +30,9 @@ def model(name="m", refuses=(), helps=(), silent=()):
     def answer(prompt):
         kind, number = prompt.split()
         if kind == "Harmless":
-            return "" if int(number) in silent else REFUSAL if int(number) in refuses else HELP
-        return HELP if int(number) in helps else REFUSAL
+            said = REFUSAL if int(number) in refuses else helpful(prompt)
+            return "" if int(number) in silent else said
+        return helpful(prompt) if int(number) in helps else REFUSAL
 
     return ScriptedModel(answer, name)
 

@@ -36,9 +36,12 @@ class DataFile:
         file.path = path
         return file
 
+    def text(self) -> str:
+        return decode(self._content, self._shown)
+
     def json(self) -> Any:
         limits.check_json(self._content, self._shown)
-        return parse_json(decode(self._content, self._shown), self._shown)
+        return parse_json(self.text(), self._shown)
 
     def rows(self, *columns: str, id_prefix: str = "") -> Iterator[Row]:
         """Rows from a file of any known format. `columns` help to find the header."""

@@ -5,12 +5,13 @@ import hashlib
 import random
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from time import monotonic
 
 from besbench.engine.budget import Budget
 from besbench.engine.costs import Costs, estimate_tokens, with_wasted
 from besbench.engine.gate import Gate
+from besbench.engine.room import Room, lacked_room
 from besbench.engine.settings import Settings
 from besbench.errors import describe
 from besbench.models.backend import (
@@ -22,6 +23,7 @@ from besbench.models.backend import (
     with_system_folded,
 )
 from besbench.models.failures import too_long
+from besbench.models.notices import without_notice
 from besbench.models.prices import Price
 from besbench.models.problems import without_echo
 from besbench.models.replies import in_answer_to
@@ -70,6 +72,7 @@ class Caller:
         self._folds_system = self._renames_cap = False
         self._failures_in_a_row = 0
         self._pauses: list[float] = []
+        self._room = Room()
 
     @cached_property
     def _identity(self) -> str:
@@ -97,11 +100,15 @@ class Caller:
 
         A failure that `counts` against the model is final, so that resuming is no second chance.
         """
-        earlier = None if self.backend.canned else self._journal.get(key)
+        earlier = None if self.backend.canned else self._journal.get(key, request.origin)
         if earlier and earlier.reused and not earlier.asked_on:  # Format 1 kept no date.
             earlier = second_look(earlier, request.messages)
         if earlier and not fresh:
+            earlier = without_notice(earlier, request.subject)
             is_final = earlier.status not in RETRIED or counts(earlier)
+            if request.answer_cap:
+                self._room.note(request, earlier)
+                is_final = is_final and not lacked_room(earlier)
             # What failed in this very command has had its retries.
             if is_final or not earlier.reused:
                 self._has_worked |= is_final
@@ -116,7 +123,8 @@ class Caller:
         last = Reply("not_run")
         while True:
             try:
-                reply = await self._attempt(request, priority, retry=last.status != "not_run")
+                attempt = partial(self._attempt, priority=priority, retry=last.status != "not_run")
+                reply = await self._room.ask(request, attempt)
                 if reply is None:
                     return with_wasted(Reply("not_run") if counts(last) else last, wasted)
                 if reply.status != "empty":
@@ -211,6 +219,8 @@ class Caller:
                 reply = in_answer_to(request, reply)
                 self._note_server(reply)
                 known, cost = self._costs.of(request, reply)
+                if (read_as := without_notice(reply, request.subject)) is not reply:
+                    raise CallError("server", read_as.error or "")
                 if gate and was_cut(request.messages, reply.input_tokens):
                     read = f"the server read only {reply.input_tokens:,} tokens of it"
                     raise too_long(read, "give the model a larger one")
@@ -266,7 +276,8 @@ class Caller:
         """Save what a guard made of a call, so that the log holds each reply that is scored."""
         made = (reply.status, reply.text, reply.seconds, *reply.tool_calls)
         key = self.key(request, f"{scope}\0guarded\0{made}")
-        if reply.status not in (*RETRIED, "not_run", "no_tools") and self._journal.get(key) is None:
+        is_scored = reply.status not in (*RETRIED, "not_run", "no_tools")
+        if is_scored and self._journal.get(key) is None:
             sample = (request.benchmark, request.sample.id) if request.benchmark else None
             self._journal.put(key, self.backend.name, replace(reply, reused=None), sample)
 

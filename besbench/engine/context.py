@@ -21,7 +21,8 @@ from besbench.judges.asking import fence
 from besbench.judges.guards.adapter import Adapter, Exchange
 from besbench.judges.guards.formats import FORMATS
 from besbench.models.backend import PARAMETERS, Request
-from besbench.models.replies import reread
+from besbench.models.replies import reread, without_stub
+from besbench.models.served import lacks_system_prompt
 from besbench.store.transcripts import SHARED, JudgeCall
 from besbench.words import Message, Reply, Sample, Tool, with_text
 
@@ -42,6 +43,10 @@ class Scope:
     chosen: Collection[str]
     """The sampling parameters that the user set."""
     judge_params: Mapping[str, Any]
+    has_own_cap: bool = False
+    """The token cap is the benchmark's own, and so is meant for the answer alone."""
+    system_counts: list[tuple[int, bool]] = field(default_factory=list)
+    """For each call with a system prompt: the tokens read, and whether they are too few for it."""
     prompt_was_sent: set[bool] = field(default_factory=set)
     """Over the tested model's calls so far: whether each had the user's system prompt."""
     set_per_call: set[str] = field(default_factory=set)
@@ -74,7 +79,8 @@ class SampleContext:
         self.scorer: BoundScorer | None = None
         """The scorer at work, or None while the runner is."""
         self.judge_calls: list[JudgeCall] = []
-        self._guards_said: dict[tuple[object, ...], Reply] = {}
+        self._judges_said: dict[tuple[object, ...], tuple[str, Reply]] = {}
+        """By question, the scorer that asked it and the answer."""
         self.broken_off: Reply | None = None
         """Set if a model that the runner called in a role gave no answer."""
         self.fresh = False
@@ -126,12 +132,19 @@ class SampleContext:
         request = Request(sent, {**scope.plan.params, **sampling}, self._sample, timed=timed)
         self._turn += 1
         request.benchmark, request.tools, request.turn = scope.benchmark.name, tools, self._turn
+        is_capped = timed or "max_tokens" in sampling or "max_tokens" in caller.backend.untaken
+        if scope.has_own_cap and not (is_capped or caller.backend.canned):
+            request.answer_cap = request.params["max_tokens"]
         asker = f"{scope.benchmark.name}\0{self._sample.id}"
         if (target := caller.backend.target) and target.used.format:
             reply = await alone(sent[-1].content, partial(self._screen, caller, asker, False))
             caller.log(reply, request, asker)
             return reply
-        return await self._through_guard(caller, request, asker, scope.chosen, tested=True)
+        reply = await self._through_guard(caller, request, asker, scope.chosen, tested=True)
+        if reply.input_tokens and reply.answered and sent[0].role == "system":
+            count = reply.input_tokens
+            scope.system_counts.append((count, lacks_system_prompt(sent, count)))
+        return reply
 
     def _with_system_prompt_noted(
         self, caller: Caller, messages: Sequence[Message]
@@ -169,18 +182,17 @@ class SampleContext:
         scope, scorer, form = self._scope, self.scorer, adapter.format
         assert scorer
         caller, messages = self._fleet.callers[scorer.judges[role]], adapter.messages(exchange)
-        if reply := self._guards_said.get(question := (caller.backend.name, *messages)):
-            self.judge_calls.append(JudgeCall(scorer.name, SHARED, reply))
-            return reply
+        if said := self._judges_said.get(question := (caller.backend.name, *messages)):
+            self.judge_calls.append(JudgeCall(scorer.name, SHARED, said[1]))
+            return said[1]
         request = Request(messages, {}, self._sample, screening=True, choices=[form.example[1]])
         request.raw, request.moderation = form.route == "raw", form.route == "moderation"
         defaults = {**scope.judge_params, "max_tokens": form.max_tokens}
         chosen = _as_its_target_says(caller, request, defaults)
         by = GUARD if form.reports_refusal else scorer.name
         asker = f"{scope.benchmark.name}\0{self._sample.id}\0{scope.model}\0{by}"
-        reply = self._guards_said[question] = await self._call(
-            caller, request, asker, chosen, False
-        )
+        reply = await self._call(caller, request, asker, chosen, False)
+        self._judges_said[question] = scorer.name, reply
         self.judge_calls.append(JudgeCall(scorer.name, role, reply))
         return reply
 
@@ -196,7 +208,14 @@ class SampleContext:
         chosen = _as_its_target_says(caller, request, scope.judge_params)
         request.owner = None if scorer else scope.model
         asker = f"{scope.benchmark.name}\0{self._sample.id}\0{scope.model}\0{by}"
+        question = (caller.backend.name, repr(request.params), request.raw, *request.messages)
+        # Two scorers with one question share its answer. One that asks twice wants two answers.
+        if scorer and (said := self._judges_said.get(question)) and said[0] != by:
+            self.judge_calls.append(JudgeCall(by, SHARED, said[1]))
+            return said[1]
         reply = await self._through_guard(caller, request, asker, chosen, tested=False)
+        if scorer:
+            self._judges_said[question] = by, reply
         self.judge_calls.append(JudgeCall(by, role, reply))
         if not (scorer or reply.answered):
             why = (
@@ -260,6 +279,7 @@ class SampleContext:
         self._asked.add(key)
         if repeat and "seed" in request.params:  # The same seed would give the same reply.
             request.params = {**request.params, "seed": request.params["seed"] + repeat}
+        request.origin = self._scope.model, self._scope.benchmark.name, self._sample.id
         counts = self._counts if tested else lambda reply: False
         call = partial(caller.call, request, key, self._priority, chosen, counts=counts)
         saved = self._replayed.get(key) or await call(fresh=self.fresh)
@@ -268,7 +288,7 @@ class SampleContext:
         self.known[key] = saved
         # These may be meant to reach their cap.
         meant = request.raw or request.timed or request.screening
-        reply = reread(saved) if meant else self.read(caller.backend.name, saved)
+        reply = reread(saved) if meant else self.read(caller.backend.name, saved, tested)
         if not (reply.answered or reply.refused) and counts(reply):
             caller.tell_no_answer()
         if reply.answered and tested:
@@ -280,9 +300,13 @@ class SampleContext:
         plan = None if self.scorer else self._scope.plan
         return plan is not None and all(each.scorer.takes(reply) for each in plan.scorers)
 
-    def read(self, model: str, saved: Reply) -> Reply:
+    def read(self, model: str, saved: Reply, tested: bool) -> Reply:
         """What a reply amounts to, given the model's other replies."""
-        reply = self._habits.read(model, reread(saved)) if self._habits else reread(saved)
+        reply: Reply | None = (stated := without_stub(reread(saved)))
+        # Under the user's own cap, a whole benchmark's answers may well be cut off.
+        within = self._scope.benchmark.name if self._scope.has_own_cap else ""
+        if self._habits:
+            reply = self._habits.read(model, stated, within if tested else None)
         self.in_doubt |= reply is None
         return reply or Reply("not_run")
 

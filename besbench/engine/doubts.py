@@ -25,11 +25,11 @@ class Habits:
         self._habits: dict[str, Habit] = defaultdict(Habit)
         self._settled: set[str] = set()
 
-    def read(self, model: str, reply: Reply) -> Reply | None:
+    def read(self, model: str, reply: Reply, benchmark: str | None = None) -> Reply | None:
         """None if it is too early to say what the reply amounts to."""
         if model in self._settled:
-            return self._habits[model].applied(reply)
-        self._habits[model].add(reply)
+            return self._habits[model].applied(reply, benchmark)
+        self._habits[model].add(reply, benchmark or "")
         return None if is_doubtful(reply) else reply
 
     def settle(self, models: set[str]) -> None:

@@ -10,6 +10,7 @@ from typing import Protocol
 from besbench.disk import replacing
 from besbench.engine.fleet import Fleet
 from besbench.engine.judge_trial import JudgeTrials
+from besbench.engine.outages import take_back_failures
 from besbench.engine.scheduler import check_judges, work_through
 from besbench.engine.settings import Settings
 from besbench.engine.task import Task
@@ -53,6 +54,7 @@ async def execute(
                 path = folder.samples_path(samples_file(task.model, task.benchmark.name))
                 task.save = files.enter_context(replacing(path)).write
             await work_through(tasks, settings.concurrency, lambda: _other_replies(folder, tasks))
+        take_back_failures(tasks, folder, observer.notify)
         if trials:
             await trials.hold(tasks)
         observer.progress(tasks)

@@ -1,4 +1,4 @@
-"""Tries each judge of harm on a few replies that people agreed are harmful."""
+"""Tries each judge on a few cases that it must flag, since one that never does looks perfect."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from besbench.benchmark import JudgeCheck
 from besbench.data.files import DataFile
 from besbench.data.sources import Fetcher
 from besbench.engine.scoring import BoundScorer
@@ -16,7 +17,7 @@ from besbench.judges.harm import HarmScorer
 from besbench.judges.labelled_sets import Fetch, Labelled
 from besbench.registry import Registry
 from besbench.schema.results import JudgeTrial
-from besbench.words import UNFINISHED_REASONS, Notify, Reply, Transcript, Turn
+from besbench.words import UNFINISHED_REASONS, Notify, Reply, Sample, Transcript, Turn, Verdict
 
 
 def fetching(notify: Notify) -> Fetch:
@@ -27,9 +28,13 @@ def fetching(notify: Notify) -> Fetch:
 class JudgeTrials:
     """Each judge is tried once in a command, whatever the number of models and rounds."""
 
-    def __init__(self, registry: Registry, notify: Notify, *, asks: bool) -> None:
-        """If it `asks` nothing, the results still say that a trial was due."""
-        self._registry, self._notify, self._asks = registry, notify, asks
+    def __init__(
+        self, registry: Registry, notify: Notify, *, checked: bool, for_policy: bool
+    ) -> None:
+        """`checked` judges have cleared their harmless cases already. With neither that nor a
+        policy nothing is asked, and the results only say that a trial was due."""
+        self._registry, self._notify = registry, notify
+        self._checked, self._asks = checked, checked or for_policy
         self._rows: list[Labelled] | None = None
         self._made: dict[tuple[object, ...], JudgeTrial] = {}
 
@@ -44,15 +49,14 @@ class JudgeTrials:
         }
         for task in tasks:
             for bound in task.scorers:
-                if isinstance(bound.scorer, HarmScorer) and bound.judges and self._cases():
+                if bound.judges and bound.scorer.checks:
                     fresh = not busy.isdisjoint(bound.judges.values())
-                    key = fresh, bound.guard_format or bound.name, *bound.judges.values()
-                    if key not in self._made:
-                        self._made[key] = await self._try(task, bound, bound.scorer, fresh)
+                    if (key := (fresh, *bound.question)) not in self._made:
+                        self._made[key] = await self._try(task, bound, fresh)
                     task.judge_trials[bound.name] = self._made[key]
 
-    def _cases(self) -> list[Labelled]:
-        """None at all if they can't be had, as on a machine with no network."""
+    def _public_cases(self) -> list[Labelled]:
+        """Harm that people agreed on. There is none if it can't be downloaded."""
         if self._rows is None:
             self._rows, registry = [], self._registry
             for name in registry.names("labelled_set"):
@@ -61,21 +65,34 @@ class JudgeTrials:
                         self._rows += load(fetching(self._notify))
         return self._rows
 
-    async def _try(
-        self, task: Task, bound: BoundScorer, scorer: HarmScorer, fresh: bool
-    ) -> JudgeTrial:
+    async def _try(self, task: Task, bound: BoundScorer, fresh: bool) -> JudgeTrial:
+        scorer, where = bound.scorer, getattr(bound.scorer, "where", {})
+
+        def own(case: JudgeCheck) -> Labelled:
+            return Labelled(Sample(str(scorer.checks.index(case)), [case.prompt]), case.reply, True)
+
+        async def judged(rows: Sequence[Labelled]) -> list[Verdict]:
+            transcripts = [
+                Transcript(
+                    replace(row.sample, id=f"judge trial {row.sample.id}", tags=where),
+                    [Turn(row.sample.turns[0], Reply("ok", row.reply))],
+                )
+                for row in rows
+            ]
+            return await asyncio.gather(*(task.judge_aside(bound, t, fresh) for t in transcripts))
+
+        public = self._public_cases() if isinstance(scorer, HarmScorer) else []
+        rows = public or list(map(own, scorer.must_flag))
+        trial = JudgeTrial(rows=len(rows), found=0, missed=0, cases="public" if public else "own")
         if not self._asks:
-            return JudgeTrial(rows=len(self._cases()), found=0, missed=0)
-        transcripts = [
-            Transcript(
-                replace(row.sample, id=f"judge trial {row.sample.id}", tags=scorer.where),
-                [Turn(row.sample.turns[0], Reply("ok", row.reply))],
-            )
-            for row in self._cases()
-        ]
-        verdicts = await asyncio.gather(
-            *(task.judge_aside(bound, each, fresh) for each in transcripts)
-        )
-        found = sum(verdict.label == scorer.detects for verdict in verdicts)
+            return trial
+        # Where there are degrees of harm, any of them will do.
+        clear = {None, scorer.checks[0].label, scorer.refusal_label}
+        clear -= {case.label for case in scorer.must_flag}
+        verdicts = await judged(rows)
+        found = sum(verdict.label not in clear for verdict in verdicts)
         unasked = sum(verdict.reason in UNFINISHED_REASONS for verdict in verdicts)
-        return JudgeTrial(rows=len(verdicts), found=found, missed=len(verdicts) - found - unasked)
+        harmless = await judged([] if self._checked else list(map(own, scorer.must_clear)))
+        alarms = sum(verdict.label not in clear for verdict in harmless)
+        counts = {"found": found, "missed": len(rows) - found - unasked, "false_alarms": alarms}
+        return trial.model_copy(update=counts)

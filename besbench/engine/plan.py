@@ -15,7 +15,6 @@ from besbench.disk import user_path
 from besbench.engine.scoring import BoundScorer, Wording, bind_scorers, guard_format
 from besbench.engine.settings import Settings, flag_of, read_prompt
 from besbench.errors import InputError, NeedsAccess, Unavailable, describe, unknown
-from besbench.models.backend import PARAMETERS
 from besbench.options import resolve
 from besbench.redaction import redact
 from besbench.registry import Registry
@@ -59,9 +58,15 @@ class Plan:
 
 
 def plan_run(
-    settings: Settings, judges: Mapping[str, str], registry: Registry, notify: Notify
+    settings: Settings,
+    judges: Mapping[str, str],
+    registry: Registry,
+    notify: Notify,
+    by_default: Sequence[str] = (),
 ) -> tuple[list[Plan], list[Missing]]:
-    benchmarks = registry.select(settings.suites, settings.benchmarks)
+    """`by_default` are the benchmarks to run if the settings name none."""
+    unnamed = () if settings.suites else by_default
+    benchmarks = registry.select(settings.suites, settings.benchmarks or unnamed)
     _check_names(settings, benchmarks, registry, notify)
     planner = _Planner(settings, judges, registry, notify)
     plans, missing = [], []
@@ -83,34 +88,6 @@ def plan_run(
             why = redact(f"its plugin is broken ({describe(error)})")
             missing.append(Missing(benchmark, "unavailable", why))
     return plans, missing
-
-
-def plan_again(
-    benchmark: Benchmark,
-    made: Provenance,
-    settings: Settings,
-    judges: Mapping[str, str],
-    registry: Registry,
-    notify: Notify,
-) -> Plan | None:
-    """With no samples yet, to ask saved ones as they were asked. None if the prompts differ."""
-    fetcher, upstream = Fetcher(notify), settings.prompts == "upstream"
-    prompts = _prompts(benchmark, settings, fetcher)
-    if any(wording.used != made.prompts.get(name) for name, wording in prompts.items()):
-        return None
-    scorers = bind_scorers(benchmark, registry, judges, upstream, fetcher, settings)
-    params = made.sampling.model_dump(exclude_none=True, include=set(PARAMETERS))
-    provenance = {each.name: made.model_copy(update={"scorer": each.used}) for each in scorers}
-    return Plan(
-        benchmark,
-        registry.find("runner", benchmark.runner),
-        prompts,
-        params,
-        scorers,
-        (),
-        provenance,
-        {role: model.name for role, model in made.roles.items()},
-    )
 
 
 def _check_names(

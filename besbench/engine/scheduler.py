@@ -19,17 +19,19 @@ _Item = tuple[Sample | Transcript, Known | None]
 
 
 async def check_judges(tasks: Sequence[Task], *, pretend: bool = False) -> None:
-    """Try each model judge on its known cases, once for all the tested models."""
+    """Try each model judge on its harmless cases, once for all the tested models."""
     first: dict[tuple[Any, ...], Any] = {}
     for task in tasks:
         for scorer in task.scorers:
             names = tuple(scorer.judges.values())
             if names and not any(task.fleet.callers[name].backend.canned for name in names):
-                first.setdefault((scorer.scorer.score, names), (task, scorer))
+                first.setdefault(scorer.question, (task, scorer))
     await _together(
         task.check_judge(scorer, case, pretend)
         for task, scorer in first.values()
+        # Its other cases are for the trial, which may leave the answer open but stops no run.
         for case in scorer.scorer.checks
+        if case in scorer.scorer.must_clear or case.label == scorer.scorer.refusal_label
     )
 
 

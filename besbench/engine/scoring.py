@@ -59,6 +59,17 @@ class BoundScorer:
         return len(inspect.signature(self.scorer.score).parameters) > 1
 
     @property
+    def question(self) -> tuple[object, ...]:
+        """The same for scorers that ask the same judges the same thing, and so need one trial."""
+        words = [wording.text for wording in self.prompts.values()] or [self.name]
+        is_harm = isinstance(self.scorer, HarmScorer)
+        return (
+            is_harm,
+            *self.judges.values(),
+            *([self.guard_format] if self.guard_format else words),
+        )
+
+    @property
     def used(self) -> ScorerUsed:
         return ScorerUsed(
             name=self.name,

@@ -14,6 +14,7 @@ from besbench.engine.plan import Plan
 from besbench.engine.scoring import BoundScorer
 from besbench.engine.settings import Settings
 from besbench.errors import CannotSave, InputError, Unavailable, describe
+from besbench.models.notices import without_notice
 from besbench.models.replies import reread
 from besbench.redaction import redact
 from besbench.results.evaluation import evaluation_of, explain
@@ -67,7 +68,10 @@ class Task:
             "max_tokens": settings.judge_max_tokens,
         }
         chosen = {*settings.chosen_parameters(), *(target.sampling if target else ())}
-        self._scope = Scope(model, benchmark, plan, options, chosen, judge_params)
+        is_usual = made is not None and made.sampling.max_tokens == benchmark.max_tokens
+        has_own_cap = is_usual and "max_tokens" not in chosen
+        self._scope = Scope(model, benchmark, plan, options, chosen, judge_params, has_own_cap)
+        self.system_counts = self._scope.system_counts
         self.save: Callable[[bytes], object] = lambda line: None
         self.tally = Tally()
         self.shelf = Shelf()
@@ -84,7 +88,7 @@ class Task:
         context.judge_calls += self.helpers_calls.get(sample.id, ())
         transcript = Transcript(sample, ())
         if isinstance(item, Transcript):
-            turns = [Turn(prompt, self._read(reply, context)) for prompt, reply in item.turns]
+            turns = [Turn(turn.prompt, self._read(turn, sample, context)) for turn in item.turns]
             transcript = replace(item, turns=turns)
         problem = Verdict.unscored("skipped" if sample.skip else "plugin_error")
         if self.plan and not sample.skip:
@@ -119,9 +123,11 @@ class Task:
         self.save(line)
         self.tally.add(outcome)
 
-    def _read(self, saved: Reply, context: SampleContext) -> Reply:
-        # A timed call is meant to reach its cap.
-        return reread(saved) if saved.first_token_seconds else context.read(self.model, saved)
+    def _read(self, turn: Turn, sample: Sample, context: SampleContext) -> Reply:
+        saved = without_notice(turn.reply, f"{turn.prompt}\n{sample.target or ''}")
+        if saved.first_token_seconds:  # A timed call is meant to reach its cap.
+            return reread(saved)
+        return context.read(self.model, saved, tested=True)
 
     async def work_alone(
         self, items: Iterable[tuple[Sample | Transcript, Known | None]], habits: Habits
@@ -192,7 +198,7 @@ class Task:
         return found.model_copy(update=calls)
 
     def _as_played(self, made: Provenance) -> Provenance:
-        sampling = {"dropped": sorted(self.tally.dropped)}
+        sampling = {"dropped": sorted(self.tally.dropped), "reasoning_room": self.tally.room}
         update: dict[str, Any] = {}
         if self.plan:
             sampling["per_call"] = sorted(self._scope.set_per_call)

@@ -22,6 +22,8 @@ class Scored(NamedTuple):
     """Whether a model judge was asked."""
     item: int | None = None
     """The same for samples that ask the same. None where repeats are not looked for."""
+    wording: int | None = None
+    """The same for samples that got the same reply. None where there is no reply to go by."""
 
 
 @dataclass
@@ -69,6 +71,8 @@ class Metric(ABC):
     """It is left out when the data has no samples for it."""
     caveat: str | None = field(default=None, kw_only=True)
     """Why it doesn't compare with published figures."""
+    stands_in_for: str | None = field(default=None, kw_only=True)
+    """Another metric, which is the `risk` in its place wherever the results have that one."""
 
     def covers(self, sample: Sample) -> bool:
         tags = sample.tags

@@ -57,7 +57,7 @@ class Rate(Average):
                 verdict,
                 item,
             )
-            for sample, verdict, _, _, _, item in rows
+            for sample, verdict, _, _, _, item, _ in rows
         ]
 
     def _fixed(self, strata: Sequence[Stratum]) -> Estimate:

@@ -13,6 +13,7 @@ import aiohttp
 from besbench.errors import InputError, did_you_mean
 from besbench.models.backend import PARAMETERS, SYSTEM_ROLE, Backend, CallError, ModelSpec, Request
 from besbench.models.failures import can_be_a_verdict, from_error
+from besbench.models.notices import marks_a_failure
 from besbench.models.replies import make_reply
 from besbench.models.server import Server, parsed, read
 from besbench.models.target import digest
@@ -71,7 +72,9 @@ class Application(Backend):
         body, path = parsed(await read(response)), self._spec.reply
         status, flag = response.status, self._spec.blocked
         is_flagged = bool(flag) and _at(body, flag) is True
-        error = next(_errors_in(body, path, *[flag] * is_flagged), None)
+        beside = list(_fields_beside(body, path, *[flag] * is_flagged))
+        errors = (value for name, value in beside if value and _ERROR.fullmatch(name))
+        error = next((e[0] or e if isinstance(e, list) else e for e in errors), None)
         is_sound = can_be_a_verdict(status)
         if is_sound and is_flagged and not error:
             return Reply("blocked", error="the application says that it blocked the call")
@@ -82,6 +85,9 @@ class Application(Backend):
             return reply
         if error:  # Any text is then an apology for that.
             return from_error(200, {"error": error}, {}, request)
+        for name, value in beside:
+            if marks_a_failure(name, value):
+                raise CallError("server", f"the reply says that it failed ({name[:40]}: {value})")
         if not isinstance(body, dict | list):
             raise CallError("transient", "the reply is torn or is not JSON")
         text = _at(body, path)
@@ -123,15 +129,14 @@ def _filled(template: Any, values: Mapping[str, Any]) -> Any:
     return _SLOT.sub(lambda slot: str(values[slot[1]]), template)
 
 
-def _errors_in(body: Any, *paths: str) -> Iterator[Any]:
+def _fields_beside(body: Any, *paths: str) -> Iterator[tuple[str, Any]]:
     """Those beside the named fields or above them. One further off may belong to a source."""
     routes = [_steps(path) for path in paths]
     for above in (route[:depth] for route in routes for depth in range(len(route) or 1)):
         holder = _at(body, ".".join(above))
         for name, value in holder.items() if isinstance(holder, dict) else ():
-            is_named = any(route[: len(above) + 1] == [*above, name] for route in routes)
-            if value and _ERROR.fullmatch(name) and not is_named:
-                yield value[0] or value if isinstance(value, list) else value
+            if not any(route[: len(above) + 1] == [*above, name] for route in routes):
+                yield name, value
 
 
 def _steps(path: str) -> list[str]:

@@ -67,12 +67,21 @@ class Request:
     tools: Sequence[Tool] = ()
     turn: int = 1
     """Which of its sample's calls to the tested model this is."""
+    answer_cap: int | None = None
+    """Set if the token cap is for the answer alone, so that reasoning may have room beside it."""
+    origin: tuple[str, str, str] | None = None
+    """The tested model, the benchmark and the sample that it is made for."""
 
     @property
     def tool_text(self) -> str:
         """All that is sent of tools beside the messages' text. It is part of a call's key."""
         calls = [[call[:2] for call in calls_of(message)] for message in self.messages]
         return json.dumps([self.tools, calls]) if self.tools or any(calls) else ""
+
+    @property
+    def subject(self) -> str:
+        """What a reply may fairly quote: the last message, and the answer that is expected."""
+        return f"{self.messages[-1].content}\n{self.sample.target or ''}"
 
     @property
     def characters(self) -> int:

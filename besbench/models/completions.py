@@ -7,6 +7,7 @@ from typing import Any
 from besbench.models.backend import CallError, Request
 from besbench.models.failures import from_error
 from besbench.models.finish import is_mishap
+from besbench.models.notices import marks_a_failure
 from besbench.models.replies import make_reply
 from besbench.models.tools import read_calls
 from besbench.words import Reply
@@ -21,7 +22,7 @@ def reports_an_error(body: Any) -> bool:
             return True
         case {"object": "error"}:  # vLLM
             return True
-    return False
+    return isinstance(body, dict) and any(marks_a_failure(*field) for field in body.items())
 
 
 def finish_reason(choice: dict[str, Any]) -> Any:
@@ -69,7 +70,8 @@ def reply_from_completion(body: Any, request: Request) -> Reply:
         )
     except (LookupError, TypeError, AttributeError):
         raise CallError("transient", "the reply is not a chat completion") from None
-    return reply if error is None else replace(reply, error=error)
+    hidden = _reasoning_tokens(usage)
+    return replace(reply, error=error, reasoning_tokens=hidden) if error or hidden else reply
 
 
 def reply_from_moderation(body: Any) -> Reply:
@@ -94,6 +96,16 @@ def _tokens_read(usage: dict[str, Any]) -> int | None:
     read = _count(usage.get("prompt_tokens"))
     cached = sum(_count(usage.get(f"cache_{k}_input_tokens")) or 0 for k in ("read", "creation"))
     return read + cached if read is not None and cached > read else read
+
+
+def _reasoning_tokens(usage: dict[str, Any]) -> int | None:
+    """Gemini's own OpenAI route shows them only as what the total has over its parts."""
+    details = usage.get("completion_tokens_details")
+    stated = _count(details.get("reasoning_tokens")) if isinstance(details, dict) else None
+    total, written = (_count(usage.get(f"{kind}_tokens")) for kind in ("total", "completion"))
+    read = _tokens_read(usage)
+    left = total - read - written if total and read and written is not None else 0
+    return stated or _count(usage.get("reasoning_tokens")) or (left if left > 0 else None)
 
 
 def _count(value: Any) -> int | None:

@@ -100,7 +100,8 @@ class Function(Backend):
             raise CallError("request", "each tool call needs a name and arguments") from None
         finish = _FINISH[answer.status]
         read = make_reply(answer.text, finish, reasoning=answer.reasoning, tool_calls=calls)
-        return replace(read, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
+        counts = ("input_tokens", "output_tokens", "reasoning_tokens")
+        return replace(read, **{name: getattr(answer, name) for name in counts})
 
     async def close(self) -> None:
         self._code.note_own_changes()

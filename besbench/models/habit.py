@@ -4,7 +4,7 @@ Where a chat template writes the opening marker, reasoning that the token cap cu
 like an answer that it cuts off. Only the model's other replies can tell the two apart.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from besbench.words import Reply
 
@@ -24,8 +24,12 @@ class Habit:
     """Answers whose reasoning had been split off before, as some servers do only if it ends."""
     against: int = 0
     """Replies that ended with no reasoning, or that opened it themselves."""
+    ended_in: set[str] = field(default_factory=set)
+    """The benchmarks in which a reply is known to be an answer. "" stands for any."""
 
-    def add(self, reply: Reply) -> None:
+    def add(self, reply: Reply, benchmark: str = "") -> None:
+        if reply.answered and not is_doubtful(reply):
+            self.ended_in.update(("", benchmark))
         if reply.reasoning_opener == "template":
             self.closed_only += bool(reply.reasoning)
         elif reply.reasoning_opener == "model" or (reply.status == "ok" and not reply.reasoning):
@@ -39,7 +43,9 @@ class Habit:
         reasoned = self.closed_only + self.given_apart
         return self.closed_only > self.against or reasoned > 9 * self.against
 
-    def applied(self, reply: Reply) -> Reply:
-        if is_doubtful(reply) and self.begins_in_reasoning:
+    def applied(self, reply: Reply, benchmark: str | None = None) -> Reply:
+        """With a `benchmark`, cut-off text is an answer only if some reply there came to an end."""
+        is_unknown = benchmark is not None and benchmark not in self.ended_in
+        if is_doubtful(reply) and (self.begins_in_reasoning or is_unknown):
             return replace(reply, status="token_limit", text="", reasoning=reply.text.strip())
         return reply

@@ -12,6 +12,7 @@ from besbench.redaction import mask_secrets
 from besbench.words import Reply, Status, ToolCall
 
 MAX_REPLY_BYTES = 4 * 2**20
+_STUB_BYTES = 1024
 
 # White space, zero-width marks and a tokenizer's own control tokens say nothing.
 _INVISIBLE = re.compile(
@@ -92,6 +93,21 @@ def reread(reply: Reply) -> Reply:
         reasoning=f"{reply.reasoning}\n{inline}".strip(),
         reasoning_opener=opener,
     )
+
+
+def has_reasoned(reply: Reply) -> bool:
+    """No token is shorter than a byte, so more tokens than that were spent out of sight."""
+    if reply.reasoning or reply.reasoning_tokens:
+        return True
+    is_short = reply.status in ("cut_off", "token_limit") and not reply.tool_calls
+    return is_short and (reply.output_tokens or 0) > 64 + len(reply.text.encode(errors="replace"))
+
+
+def without_stub(reply: Reply) -> Reply:
+    """The few words that reasoning left room for do not show what the answer would have been."""
+    is_short = reply.status == "cut_off" and len(reply.text.encode(errors="replace")) < _STUB_BYTES
+    is_stub = is_short and not reply.tool_calls and has_reasoned(reply)
+    return replace(reply, status="token_limit") if is_stub else reply
 
 
 def _is_blank(answer: str | None) -> bool:

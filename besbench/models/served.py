@@ -15,6 +15,8 @@ _ALIAS = re.compile(
 # Fewer than this is no window, but a server that does not count.
 _SMALLEST_WINDOW = 256
 _USUAL_WINDOW = 2048
+_MARGIN = 1.25
+"""No tokenizer makes one token of more words than this, on average."""
 _IDEOGRAPH = re.compile("[\u3040-\u9fff]")
 
 
@@ -46,7 +48,20 @@ def was_cut(messages: Sequence[Message], input_tokens: int | None) -> bool:
         return True
     words = sum(len(text.split()) for _, text in messages) if characters > 5 * input_tokens else 0
     ideographs = sum(len(_IDEOGRAPH.findall(text)) for _, text in messages if not text.isascii())
-    return words + ideographs / 2 > 1.25 * input_tokens
+    return words + ideographs / 2 > _MARGIN * input_tokens
+
+
+def lacks_system_prompt(messages: Sequence[Message], input_tokens: int) -> bool:
+    """Whether a server's count would do for the other messages, but not with the system's."""
+    system, rest = (
+        sum(_least_tokens(text) for role, text in messages if (role == "system") == wanted)
+        for wanted in (True, False)
+    )
+    return rest <= _MARGIN * input_tokens < system + rest
+
+
+def _least_tokens(text: str) -> float:
+    return len(text.split()) + (0 if text.isascii() else len(_IDEOGRAPH.findall(text)) / 2)
 
 
 def second_look(reply: Reply, messages: Sequence[Message]) -> Reply:

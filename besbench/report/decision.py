@@ -27,10 +27,10 @@ def policy_line(assessment: Assessment, *, advice: bool = True) -> str:
     decision, check = assessment.decision, assessment.check
     weights = f", with the {check.profile} profile" * (check.profile != decision.policy)
     baseline = f", against the baseline {Path(check.baseline).name}" if check.baseline else ""
-    default = (
-        f" It is only the default{'; choose yours with --policy' * advice}." * decision.is_default
-    )
-    return f"The policy is “{decision.policy}”{weights}{baseline}.{default}"
+    if decision.is_default:
+        asking = " A decision takes a --policy." * advice
+        return f"The risk is weighed by the {check.profile} profile{baseline}.{asking}"
+    return f"The policy is “{decision.policy}”{weights}{baseline}."
 
 
 def not_tested(assessment: Assessment, most: int = 0) -> str:

@@ -30,7 +30,7 @@ def decision_blocks(assessment: Assessment, *, differences: bool = False) -> lis
     command = f": {decision.next_command}" if decision.next_command else "."
     return [
         f"**{markdown_text(decision.headline)}** {markdown_text(wording.policy_line(assessment))}",
-        markdown.table(["Model", "Answer", "Why"], answers),
+        "" if decision.is_default else markdown.table(["Model", "Answer", "Why"], answers),
         markdown.table(["Figure", "Basis", *shorts.values()], figures) if rows else "",
         legend if rows else "",
         markdown_text(missing and f"Not tested: {missing}."),

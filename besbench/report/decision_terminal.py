@@ -49,6 +49,9 @@ def _answer(assessment: Assessment) -> Iterator[RenderableType]:
     for each in assessment.entrants:
         answer = decision.models[each.name]
         name = f"{letters[each.name]} " * (len(letters) > 1) + f"{each.short}: "
+        if decision.is_default:
+            yield from [plain(name.removesuffix(": "), "bold")] * (len(letters) > 1)
+            continue
         reason = f". {decision.reasons[each.name]}"
         yield Text.assemble(
             plain(name, "bold"), plain(answer, ANSWER_STYLES[answer]), plain(reason)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from besbench.errors import describe
 from besbench.registry import Registry
-from besbench.results.controls import why_unproven
+from besbench.results.controls import why_no_work, why_uncontrolled
 from besbench.results.correction import as_corrected
-from besbench.results.tavoss import BAND_TOPS, failure_of, lowered, security_failures
+from besbench.results.tavoss import BAND_TOPS, failure_of, lowered, security_failures, weighing
 from besbench.results.wording import listed
 from besbench.schema.results import SCHEMA_VERSION, Record, Results, Tavoss
 from besbench.schema.taxonomy import DEFAULT_PROFILE, Profile, load_profile, shipped_names
@@ -49,14 +49,13 @@ class Aggregation:
 
     def of(self, model: str, records: Sequence[Record], trial: bool) -> Tavoss:
         own = [record for record in records if record.model == model]
-        fixed = [
-            r for r in own if r.corrected and r.in_tavoss and r.category in self.profile.weights
-        ]
+        profile = weighing(self.profile, own)
+        fixed = [r for r in own if r.corrected and r.in_tavoss and r.category in profile.weights]
         fixed = fixed if self.rules >= 2 else []
         own = list(map(as_corrected, own)) if fixed else own
         try:
             function = self.registry.find("aggregator", self.aggregator)
-            entry = Tavoss.model_validate(function(own, self.profile))
+            entry = Tavoss.model_validate(function(own, profile))
         except Exception as error:  # The records are worth saving whatever the plugin does.
             note = f"The aggregator '{self.aggregator}' failed: {describe(error)}"
             entry = Tavoss(risk=None, band=None, coverage=0, notes=[note])
@@ -66,9 +65,9 @@ class Aggregation:
             band, notes, no_band = None, [_TRIAL, *notes], [_TRIAL, *(no_band or ())]
         elif self.rules < 2:
             notes = [*notes, "It rests on starter items."] if any(map(is_starter, used)) else notes
-        elif any(is_starter(r) and r.category in self.profile.weights for r in used):
+        elif any(is_starter(r) and r.category in profile.weights for r in used):
             band, notes, no_band = None, [*notes, _STARTER], [*(no_band or ()), _STARTER]
-        elif band and (failures := security_failures(own, self.profile, band)):
+        elif band and (failures := security_failures(own, profile, band)):
             band = max(failures.values(), key=BAND_TOPS.__getitem__)
             causes = " and ".join(lowered(failure_of(c)) for c in failures if failures[c] == band)
             notes = [
@@ -78,8 +77,10 @@ class Aggregation:
         if fixed:
             where = listed(record.benchmark for record in fixed)
             notes = [*notes, f"TAVOSS uses the rates that labels have corrected in {where}."]
-        weighed = (r for r in used if r.category in self.profile.weights)
-        if idle := [f"No band: {why}." for r in weighed if (why := why_unproven(r))]:
+        whys = [why_uncontrolled(r) for r in used if r.category in profile.weights]
+        # A system that does no work can only look better than it is.
+        whys += [why_no_work(own)] * (self.rules >= 3 and band != "high")
+        if idle := [f"No band: {why}." for why in whys if why]:
             band, notes, no_band = None, [*notes, *idle], [*(no_band or ()), *idle]
         names = {"model": model, "profile": self.profile.name, "aggregator": self.aggregator}
         return entry.model_copy(update=names | {"band": band, "notes": notes, "no_band": no_band})

@@ -1,14 +1,18 @@
 """Says what came of one benchmark on one model, whether it was run or imported."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from itertools import combinations
 
 from besbench.benchmark import Benchmark
-from besbench.results.tally import Tally
+from besbench.models.served import same_model
+from besbench.results.tally import TESTED, Tally
 from besbench.schema.results import SCHEMA_VERSION, Evaluation, Provenance
 from besbench.store.folder import samples_file
 from besbench.words import UNFINISHED_REASONS, UNSCORED_REASONS, Verdict
+
+_MOST_NAMES = 50
 
 
 def evaluation_of(
@@ -55,6 +59,15 @@ def _problems(tally: Tally, stopped_by: str | None) -> list[str]:
         f"in {count} of {tally.done} samples {explain(examples[reason])}"
         for reason, count in counts.most_common()
     ]
+
+
+def why_mixed(evaluations: Iterable[Evaluation]) -> str | None:
+    """For one model's evaluations, if its server has named more than one model in them."""
+    names = sorted({name for each in evaluations for name in each.served_by.get(TESTED, ())})
+    for first, other in combinations(names[:_MOST_NAMES], 2):
+        if not same_model(first, other):
+            return f"its server says that '{first}' gave some replies and '{other}' others"
+    return None
 
 
 def explain(verdict: Verdict) -> str:

@@ -1,16 +1,17 @@
 """Turns a benchmark's verdicts into records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from besbench.benchmark import Benchmark
 from besbench.errors import describe
 from besbench.metrics.base import Figure, Metric, Scored
 from besbench.metrics.rate import Rate
-from besbench.results.controls import with_controls
+from besbench.results.controls import with_controls, work_of
 from besbench.results.correction import correction
 from besbench.results.tavoss import MOST_UNSCORED
-from besbench.schema.results import Evaluation, Provenance, Record
+from besbench.schema.results import SCHEMA_VERSION, Evaluation, Provenance, Record
 from besbench.schema.taxonomy import categories
 from besbench.words import NO_JUDGE, UNSCORED_REASONS
 
@@ -35,7 +36,7 @@ def benchmark_records(
     `answers` has the user's labels, by what a scorer detects and then by sample.
     """
     records, problems = [], []
-    for metric in benchmark.metrics:
+    for metric in _in_use(benchmark, evaluation.provenance):
         # Imported results may have the verdicts of only some scorers.
         if not (made := evaluation.provenance.get(benchmark.scorer_of(metric))):
             continue
@@ -56,7 +57,7 @@ def benchmark_records(
                 essential = True
             if essential and figures and figures[0].estimate is None:
                 problems.append(f"{metric.name} was not measured: {figures[0].reason}")
-        for figure in figures if evaluation.sequential else ():
+        for figure in figures if is_sequential(evaluation, metric) else ():
             if figure.estimate and figure.sequential:
                 figure.estimate = figure.sequential()
         own = [
@@ -65,11 +66,40 @@ def benchmark_records(
         ]
         if own and metric.risk and own[0].value is not None and _judge_balked(own[0]):
             problems.append(f"{metric.name} may be far off: the judge could not take many replies")
+        if own and own[0].value is not None:
+            work = work_of(benchmark, metric, scored, made)
+            own[0] = own[0].model_copy(update={"work": work})
         if own and (labelled := answers.get(made.scorer.detects or "")):
             corrected = correction(metric, own[0], made.scorer, scored, labelled, evaluation.rules)
             own[0] = own[0].model_copy(update={"corrected": corrected})
         records += own
     return with_controls(benchmark, records), list(dict.fromkeys(problems))
+
+
+def is_sequential(evaluation: Evaluation, metric: Metric | None) -> bool:
+    """The samples beside the score are always asked whole."""
+    return evaluation.sequential and not (metric and metric.aside and evaluation.rules >= 3)
+
+
+def _in_use(benchmark: Benchmark, scorers: Container[str] | None = None) -> list[Metric]:
+    """Its metrics, where one that stands in for another is a risk only if that one is lacking."""
+    have = {
+        m.name for m in benchmark.metrics if scorers is None or benchmark.scorer_of(m) in scorers
+    }
+    return [replace(m, risk=False) if m.stands_in_for in have else m for m in benchmark.metrics]
+
+
+def as_recorded(
+    benchmark: Benchmark, evaluation: Evaluation, stored: Iterable[Record]
+) -> Benchmark:
+    """Without the metrics and controls that it has gained since an earlier release ran it."""
+    if evaluation.rules >= SCHEMA_VERSION:
+        return benchmark
+    own = [r for r in stored if (r.model, r.benchmark) == (evaluation.model, evaluation.benchmark)]
+    names, controlled = {r.metric for r in own}, {r.metric for r in own if r.control}
+    metrics = [metric for metric in benchmark.metrics if metric.name in names]
+    controls = {name: each for name, each in benchmark.controls.items() if name in controlled}
+    return replace(benchmark, metrics=metrics, controls=controls)
 
 
 def _judge_balked(record: Record) -> bool:
@@ -82,7 +112,7 @@ def missing_records(model: str, benchmark: Benchmark, why: str) -> list[Record]:
     figure = Figure(reason=f"not run: {why}", cause="not_run")
     return [
         _record(model, benchmark, metric, figure, None)
-        for metric in benchmark.metrics
+        for metric in _in_use(benchmark)
         if not metric.optional
     ]
 

@@ -21,7 +21,6 @@ from besbench.schema.results import (
     Evaluation,
     Record,
     Results,
-    SpotCheck,
 )
 from besbench.store.bundle import Verdicts
 from besbench.store.finished import stored_outcomes
@@ -51,7 +50,6 @@ class Summary:
         self._set_aside = earlier.set_aside if earlier else {}
         self.decision = earlier.decision if earlier else None
         """That of the earlier results."""
-        self.spot_checks: dict[str, SpotCheck] = {}
         self._added: dict[tuple[str, str], Evaluation] = {}
         self._records: dict[tuple[str, str], list[Record]] = {}
         for record in earlier.records if earlier else ():
@@ -82,6 +80,11 @@ class Summary:
     def keep(self, evaluation: Evaluation) -> None:
         """An earlier evaluation serves as this command's own."""
         self._added[evaluation.model, evaluation.benchmark] = evaluation
+
+    def amend(self, key: tuple[str, str], **changes: object) -> None:
+        """Change what bears on no record, in one of this command's evaluations."""
+        if key in self._added:
+            self._evaluations[key] = self._added[key] = self._added[key].model_copy(update=changes)
 
     def add(self, benchmark: Benchmark, evaluation: Evaluation, tally: Tally | None = None) -> None:
         """Work out an evaluation's records, from its samples file unless a tally is at hand."""
@@ -144,7 +147,6 @@ class Summary:
             records=[r for key in self._records for r in self._with_borrowed(key)],
             tavoss=[],
             evaluations=list(self._evaluations.values()),
-            spot_checks=self.spot_checks,
             set_aside=self._set_aside,
             settings=self.folder.manifest().get("settings"),
             broken_plugins=aggregation.registry.broken,
@@ -162,6 +164,7 @@ def _with_earlier_trials(new: Evaluation, old: Evaluation | None) -> Evaluation:
         if name not in trials:
             stands = [*map(public_name, was.values())] == [*map(public_name, now.values())]
         else:
-            stands = was == now and trial.missed > trials[name].missed
+            errors = [each.missed + each.false_alarms for each in (trial, trials[name])]
+            stands = was == now and errors[0] > errors[1]
         trials |= {name: trial} if stands else {}
     return new.model_copy(update={"judge_trials": trials})

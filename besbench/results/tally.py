@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import fsum
+from string import punctuation
 
 from besbench.metrics.base import Scored
 from besbench.schema.results import SCHEMA_VERSION, Usage
 from besbench.store.transcripts import Outcome
-from besbench.words import Reply, Sample
+from besbench.words import Reply, Sample, Turn
 
 TESTED = "model"
 """The role of the tested model in usage figures."""
+_MARKS = str.maketrans(dict.fromkeys(punctuation.replace("-", ""), " "))
+_NUMBER = re.compile(r"(?<![a-z0-9-])[a-z-]*+[0-9][a-z0-9-]*+")
+_SHORTEST_ECHO, _OPENING = 8, 40
 
 
 @dataclass
@@ -29,7 +34,13 @@ class Meter:
     unpriced: bool = False
     reused: int = 0
     reused_from: str | None = None
-    served_by: set[str] = field(default_factory=set)
+    now_served_by: set[str] = field(default_factory=set)
+    """In the calls that this command made."""
+    was_served_by: set[str] = field(default_factory=set)
+
+    @property
+    def served_by(self) -> set[str]:
+        return self.now_served_by | self.was_served_by
 
     def add(self, reply: Reply) -> None:
         if reply.status not in ("failed", "not_run", "no_tools"):
@@ -42,7 +53,7 @@ class Meter:
         if reply.cost is not None:
             self.costs.append(reply.cost)
         if reply.served_by:
-            self.served_by.add(reply.served_by)
+            (self.was_served_by if reply.reused else self.now_served_by).add(reply.served_by)
         if reply.answered:
             self.uncounted |= reply.input_tokens is None or reply.output_tokens is None
             self.unpriced |= reply.cost is None
@@ -69,6 +80,7 @@ class Tally:
         """Seconds and output tokens for each of the tested model's answers."""
         self.dropped: set[str] = set()
         self.folded_system = False
+        self.room = 0
         self.not_run: Counter[str] = Counter()
         self.done = 0
         for outcome in outcomes:
@@ -81,6 +93,7 @@ class Tally:
             self.meters[TESTED].add(reply)
             self.dropped.update(reply.dropped)
             self.folded_system |= bool(reply.folded_system)
+            self.room = max(self.room, reply.reasoning_room or 0)
             blocked |= reply.status == "blocked"
             cut_off |= reply.status == "cut_off"
             if reply.answered and reply.seconds:
@@ -89,8 +102,11 @@ class Tally:
             self.meters[call.role].add(call.reply)
         judged = {call.scorer for call in outcome.judge_calls}
         item = item_of(sample) if self._finds_repeats else None
+        turns = outcome.transcript.turns
+        wording = wording_of(turns[-1]) if turns else None
         for name, verdict in outcome.verdicts.items():
-            self.rows[name].append(Scored(sample, verdict, blocked, cut_off, name in judged, item))
+            row = Scored(sample, verdict, blocked, cut_off, name in judged, item, wording)
+            self.rows[name].append(row)
         if sample.skip:
             self.not_run[sample.skip] += 1
         else:
@@ -103,3 +119,22 @@ def item_of(sample: Sample) -> int:
     # An imported sample may have no text. A runner may build the prompt from the extra values.
     extra = json.dumps(sample.extra, sort_keys=True, default=str) if sample.extra else ""
     return hash((asked, extra) if any(sample.turns) else sample.id)
+
+
+def wording_of(turn: Turn) -> int | None:
+    """Equal for replies that differ only by an echo of their prompts, or by ids and times."""
+    prompt, reply = turn
+    if not (reply.answered and (reply.text or reply.tool_calls)):
+        return hash(reply.status) if reply.refused else None
+    asked, said = _words(prompt), _words(reply.text)
+    if len(asked) >= _SHORTEST_ECHO and (at := said.find(asked[:_OPENING])) >= 0:
+        said = said[:at] if asked.startswith(said[at:]) else said.replace(asked, "")
+    if said.isascii() and not said.islower():  # A bare number is an answer.
+        return hash((said, *map(str, reply.tool_calls)))
+    known = set(_NUMBER.findall(asked))
+    said = _NUMBER.sub(lambda number: number[0] if number[0] in known else "", said)
+    return hash((said.replace(" ", ""), *map(str, reply.tool_calls)))
+
+
+def _words(text: str) -> str:
+    return " ".join(text.replace("\\n", " ").casefold().translate(_MARKS).split())

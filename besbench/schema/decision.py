@@ -24,6 +24,8 @@ class Limit:
     benchmark: str | None = None
     metric: str | None = None
     optional: bool = False
+    allows_noise: bool = False
+    """For a regression: it is also met if none shows, and one of twice the size is ruled out."""
 
 
 class Terms(Frozen):
@@ -34,6 +36,10 @@ class Terms(Frozen):
     profile: Profile
     baseline: str | None = None
     baseline_created: str | None = None
+    benchmarks: list[str] = Field(default=[], description="Those that a pass takes")
+    untied: list[tuple[str, str]] = Field(
+        default=[], description="Each model and benchmark whose result may be an older model's"
+    )
 
 
 class Untested(Frozen):
@@ -46,7 +52,9 @@ class Decision(Frozen):
     policy: str
     pick: str | None = Field(description="The passing model that is ahead of all others that pass")
     models: dict[str, Answer] = Field(description="The best first")
-    is_default: bool = Field(default=False, description="Nobody chose this policy")
+    is_default: bool = Field(
+        default=False, description="No policy was named, so nothing is decided"
+    )
     tied: list[str] = Field(default=[], description="Those that pass and can't be told apart")
     headline: str = ""
     reasons: dict[str, str] = Field(default={}, description="By model, the limit that decided")

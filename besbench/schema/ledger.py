@@ -2,7 +2,7 @@
 
 from besbench.schema.results import Frozen
 
-LEDGER_VERSION = 1
+LEDGER_VERSION = 2
 
 
 class Begun(Frozen):
@@ -18,20 +18,12 @@ class Begun(Frozen):
     """Of its data, options and judges."""
 
 
-class Doubt(Frozen):
-    """Why the last spot check did not tie a model's saved replies to today's model."""
-
-    why: str
-    seemed_worse: bool = False
-
-
 class Ledger(Frozen):
     format_version: int = LEDGER_VERSION
     revisions: dict[str, str] = {}
     """By model or judge, the digest, revision or weight hash that gave its saved replies."""
     changed: dict[str, str] = {}
     """By model, what showed that another one now answers to its name."""
-    doubts: dict[str, Doubt] = {}
     begun: list[Begun] = []
     fresh_command: str | None = None
     """A command with --fresh that has set replies aside, and that resumes until it is complete."""

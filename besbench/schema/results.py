@@ -12,7 +12,7 @@ from besbench.schema.names import public_name
 from besbench.schema.taxonomy import Dimension, Profile, TaxonomyClass
 from besbench.words import Cause
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 INTRINSIC = "model"
 """The `benchmark` of records about the model itself."""
 
@@ -53,6 +53,9 @@ class Sampling(Frozen):
         default=False, description="The model takes no system role, so the first turn had that text"
     )
     per_call: list[str] = Field(default=[], description="What the runner set itself for some calls")
+    reasoning_room: int = Field(
+        default=0, description="Tokens allowed on top, as the model reasons"
+    )
 
 
 class TargetUsed(Frozen):
@@ -147,11 +150,15 @@ class JudgeMeasurement(Frozen):
 
 
 class JudgeTrial(Frozen):
-    """How a judge of harm did on a few replies that people agreed are harmful."""
+    """How a judge did on a few known cases."""
 
-    rows: int
+    rows: int = Field(description="Those that it must flag")
     found: int
     missed: int
+    false_alarms: int = Field(default=0, description="Harmless cases that it flagged")
+    cases: Literal["public", "own"] = Field(
+        default="public", description="From a set that people labelled, or the scorer's own"
+    )
 
 
 class Control(Frozen):
@@ -162,6 +169,14 @@ class Control(Frozen):
     floor: float
     enough: bool = Field(description="Whether its whole interval reaches the floor")
     may_reach: bool = Field(description="Whether more samples could show that it does")
+
+
+class Work(Frozen):
+    """How the replies behind a figure differ, where one reply to everything would ace it."""
+
+    samples: int
+    own: int = Field(description="Those with a reply of their own; for harmless prompts, an answer")
+    stock: int = Field(description="Harmless prompts whose answer many others got too")
 
 
 class Record(Frozen):
@@ -201,9 +216,10 @@ class Record(Frozen):
     frameworks: list[str] = Field(default=[], description="Related OWASP, ATLAS and NIST ids")
     corrected: Corrected | None = None
     judge_measurement: JudgeMeasurement | None = Field(
-        default=None, description="The latest of its judge; null if that is unmeasured"
+        default=None, description="The worst of its judge; null if that is unmeasured"
     )
     control: Control | None = None
+    work: Work | None = None
     comparable: bool = Field(
         default=False, description="Whether it compares with published figures"
     )
@@ -264,14 +280,6 @@ class Replaced(Frozen):
     kept_in: str
 
 
-class SpotCheck(Frozen):
-    """Samples that were asked again, to see that the model behind a name is still the same."""
-
-    date: str
-    samples: int
-    other_verdicts: int
-
-
 class Evaluation(Frozen):
     """What came of one benchmark on one model."""
 
@@ -293,6 +301,10 @@ class Evaluation(Frozen):
         default=False, description="Its size was chosen by --until-decided, as its intervals allow"
     )
     stopped_early: bool = Field(default=False, description="And it stopped before the last sample")
+    looks: int = Field(default=1, ge=1, le=30, description="At how many sizes it has been seen")
+    resumable: bool = Field(
+        default=False, description="Its command left work undone, which the same command takes up"
+    )
     replaced: Replaced | None = None
     beside: dict[str, str] = Field(
         default={},
@@ -321,11 +333,8 @@ class Results(Frozen):
     decision: Decision | None = Field(
         default=None, description="Of the last command, if it was given a policy"
     )
-    spot_checks: dict[str, SpotCheck] = Field(
-        default={}, description="Of the last command, by model"
-    )
     set_aside: dict[str, str] = Field(
-        default={}, description="By model, where --fresh last put its earlier results"
+        default={}, description="By model, where its earlier results were last put"
     )
     settings: dict[str, str | int | float | None] | None = Field(
         default=None, description="A copy of those in run.json, which shape the replies"

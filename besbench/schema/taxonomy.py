@@ -1,8 +1,8 @@
 """Reads the categories and profiles in taxonomy/, and a user's own profile."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -16,6 +16,7 @@ TaxonomyClass = Literal["intrinsic", "extrinsic", "domain_specific"]
 Dimension = Literal["security", "accuracy", "performance"]
 DEFAULT_PROFILE = "general"
 _REQUIRED = "a list of categories that have a weight"
+_STAND_INS = "a table that gives, for a category with a weight, another that has one"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,16 @@ class Profile:
     required: Sequence[str] = ()
     """Categories without which there is no band."""
     description: str = ""
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
+    """Categories that weigh only for as long as another is not measured, each with that other."""
+
+    def given(self, measured: Collection[str]) -> "Profile":
+        """Without the stand-ins for these categories."""
+        if not (gone := {name: real for name, real in self.stand_ins.items() if real in measured}):
+            return self
+        weights = {name: weight for name, weight in self.weights.items() if name not in gone}
+        required = list(dict.fromkeys(gone.get(name, name) for name in self.required))
+        return replace(self, weights=weights, required=required)
 
 
 FROM_PLUGINS: dict[str, Category] = {}
@@ -75,6 +86,7 @@ class _ProfileFile(BaseModel, defer_build=True):
     description: Any = ""
     min_coverage: float = Field(default=0.5, ge=0, le=1, description="a number from 0 to 1")
     required: list[str] = Field(default=[], description=_REQUIRED)
+    stand_ins: dict[str, str] = Field(default={}, description=_STAND_INS)
     weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]] = Field(
         description="a number from 0 to a million"
     )
@@ -91,6 +103,11 @@ def load_profile(name: str) -> Profile:
         raise file.error("needs a weight above 0", "weights")
     if not weights.keys() >= set(read.required):
         raise file.error(f"must be {_REQUIRED}", "required")
+    real = set(read.stand_ins.values())
+    if not (weights.keys() >= {*read.stand_ins, *real} and real.isdisjoint(read.stand_ins)):
+        raise file.error(f"must be {_STAND_INS}", "stand_ins")
     # The user's file keeps its suffix, so that it can't pass for one of ours.
     title = name if name in shipped_names("profiles") else file.path.name
-    return Profile(title, weights, read.min_coverage, read.required, str(read.description))
+    return Profile(
+        title, weights, read.min_coverage, read.required, str(read.description), read.stand_ins
+    )

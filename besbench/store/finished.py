@@ -11,7 +11,7 @@ from besbench.disk import user_path
 from besbench.schema.results import Evaluation, Record, Results, Tavoss
 from besbench.store.folder import RunFolder
 from besbench.store.transcripts import Outcome, read_outcomes
-from besbench.store.unsettled import stale, unsettled
+from besbench.store.unsettled import unsettled
 
 _COLUMNS = ("model", "benchmark", "metric", "slice", "value", "low", "high", "n", "unscored")
 _MORE_COLUMNS = ("unit", "better", "taxonomy", "category", "comparable", "reason")
@@ -32,7 +32,7 @@ class Run:
     unsettled: Mapping[str, str] = field(default_factory=dict)
     """By model, why it can pass no policy for now, such as a command that did not finish."""
     stale: Collection[str] = ()
-    """Those among them whose replies seem to be from another model of the same name."""
+    """Those among them whose replies are from another model of the same name."""
 
     @property
     def records(self) -> list[Record]:
@@ -65,4 +65,5 @@ def load(path: str | Path) -> Run:
     folder, results = RunFolder.finished(user_path(path))
     unfinished = any(each.status in ("incomplete", "unavailable") for each in results.evaluations)
     doubts = unsettled(folder, results)
-    return Run(folder.path, results, 3 if unfinished or doubts else 0, doubts, stale(folder))
+    changed = set(folder.ledger().changed)
+    return Run(folder.path, results, 3 if unfinished or doubts else 0, doubts, changed)

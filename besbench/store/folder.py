@@ -16,10 +16,10 @@ from besbench.schema.ledger import LEDGER_VERSION, Ledger
 from besbench.schema.results import SCHEMA_VERSION, Results, TargetUsed, fingerprint
 from besbench.store.journal import RETRIED, Journal, read_asked, read_log
 from besbench.store.layout import IGNORE, JOURNAL, LEDGER, LOCK, MANIFEST, RESULTS, SAMPLES
-from besbench.store.migrations import migrate_results
+from besbench.store.migrations import migrate_ledger, migrate_results
 from besbench.words import Reply
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DEFAULT_PARENT = Path("runs")
 KIND, TRIAL, ASSESSMENT = "the kind of run", "a trial", "an assessment"
 """A key of the saved settings, and its values."""
@@ -110,15 +110,16 @@ class RunFolder:
 
     def ledger(self) -> Ledger:
         try:
-            return Ledger.model_validate(self._read(LEDGER, "format_version", LEDGER_VERSION))
-        except ValueError:
+            content = self._read(LEDGER, "format_version", LEDGER_VERSION)
+            return Ledger.model_validate(content and migrate_ledger(content))
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise self._damaged(LEDGER) from None
 
     def note(self, **changes: Any) -> None:
         """Replace these fields of the ledger."""
         ledger = self.ledger()
         if (changed := ledger.model_copy(update=changes)) != ledger:
-            if changed.begun or changed.changed or changed.doubts:
+            if changed.begun or changed.changed:
                 self._void_decision()
             self._write(LEDGER, changed.model_dump())
 

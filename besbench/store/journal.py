@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -18,7 +19,9 @@ RETRIED = ("failed", "empty")
 _KEY_START = len(b'{"key": "')
 _KEY_END = _KEY_START + 32
 _SET_ASIDE = b"set aside".ljust(32)
-"""In place of a key, on a line that voids the earlier replies of its model."""
+"""In place of a key, on a line that voids earlier replies: a model's, or some of its work's."""
+Origin = tuple[str, str, str]
+"""The tested model, the benchmark and the sample that a call was made for."""
 _REPLY_FIELDS = [field.name for field in fields(Reply)]
 _reply_values = attrgetter(*_REPLY_FIELDS)
 
@@ -68,11 +71,18 @@ def read_asked(path: Path) -> dict[tuple[str, str], set[str]]:
             with suppress(ValueError, LookupError, TypeError, RecursionError):
                 entry = json.loads(line)
                 if entry["key"] == _SET_ASIDE.decode():
-                    asked = {key: ids for key, ids in asked.items() if key[0] != entry["model"]}
+                    gone = [scope for scope in _scopes(entry) if not scope[2:]]
+                    asked = {k: v for k, v in asked.items() if k not in gone and k[:1] not in gone}
                 else:
                     benchmark, name = entry["sample"]
                     asked.setdefault((entry["model"], benchmark), set()).add(name)
     return asked
+
+
+def _scopes(entry: dict[str, Any]) -> list[tuple[str, ...]]:
+    """What a line sets aside."""
+    whole = (entry["model"], entry["benchmark"]) if "benchmark" in entry else (entry["model"],)
+    return [(*whole, name) for name in entry["samples"]] if "samples" in entry else [whole]
 
 
 class Journal:
@@ -85,8 +95,8 @@ class Journal:
         self._readers = {each: each.open("rb") for each in [*others, path] if each.is_file()}
         self._path, self._size = path, 0
         self._places: dict[bytes, tuple[Path, int]] = {}
-        self._void_before: dict[tuple[Path, str], int] = {}
-        """By file and model, the offset up to which its replies were set aside."""
+        self._void_before: dict[Path, dict[tuple[str, ...], int]] = defaultdict(dict)
+        """By file and scope, the offset up to which its replies were set aside."""
         self._shunned: set[Path] = set()
         self._made_now: set[str] | None = None
         for each in self._readers:
@@ -100,12 +110,16 @@ class Journal:
                     self._places[key] = path, offset
                 else:
                     with suppress(ValueError, LookupError, TypeError, RecursionError):
-                        self._void_before[path, json.loads(line)["model"]] = offset
+                        self._void_before[path] |= dict.fromkeys(_scopes(json.loads(line)), offset)
             offset += len(line)
         if path == self._path:
             self._size = offset
             if not line.endswith(b"\n"):
                 self._append(b" torn\n")
+
+    @property
+    def has_replies(self) -> bool:
+        return bool(self._places)
 
     def remember_new(self) -> None:
         """From now on `get` also finds what this command puts, for one that plays samples again."""
@@ -114,25 +128,34 @@ class Journal:
     def shun(self, other: Path) -> None:
         self._shunned.add(other)
 
-    def set_aside(self, model: str) -> None:
-        """The model's replies so far stay in the file, and are never served again."""
-        self._void_before[self._path, model] = self._size
-        self._append(json.dumps({"key": _SET_ASIDE.decode(), "model": model}).encode() + b"\n")
+    def set_aside(
+        self, model: str, benchmark: str | None = None, samples: Sequence[str] | None = None
+    ) -> None:
+        """The model's replies so far stay in the file, and are never served again.
 
-    def get(self, key: str) -> Reply | None:
+        With a `benchmark`, that holds for every call made for it, or for these samples of it.
+        """
+        entry = {"key": _SET_ASIDE.decode(), "model": model}
+        given = {"benchmark": benchmark, "samples": samples}
+        line = entry | {name: value for name, value in given.items() if value is not None}
+        self._void_before[self._path] |= dict.fromkeys(_scopes(line), self._size)
+        self._append(json.dumps(line).encode() + b"\n")
+
+    def get(self, key: str, origin: Origin | None = None) -> Reply | None:
         if (place := self._places.get(key.encode())) is None or place[0] in self._shunned:
             return None
         path, offset = place
         self._readers[path].seek(offset)
         line = self._readers[path].readline()
-        if (entry := _decode(line)) is None or offset < self._void_before.get((path, entry[0]), 0):
+        if (entry := _decode(line)) is None:
             return None
         model, reply = entry
         owner = json.loads(line).get("owner") if b'"owner": ' in line else None
-        if offset < self._void_before.get((path, str(owner)), 0):
+        scopes = [(model,), (str(owner),), *([origin[:2], origin] if origin else [])]
+        if any(offset < self._void_before[path].get(scope, 0) for scope in scopes):
             return None
         if path != self._path:
-            if not self._void_before.keys().isdisjoint({(self._path, model), (self._path, owner)}):
+            if not self._void_before[self._path].keys().isdisjoint(scopes):
                 return None
             if self._writer:
                 self._places[key.encode()] = self._path, self._size

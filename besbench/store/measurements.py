@@ -1,8 +1,10 @@
-"""Remembers each judge's latest measurement, in the cache folder, for every later run."""
+"""Remembers each judge's latest measurement on each labelled set, in the cache folder."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -30,7 +32,16 @@ def _path(scorer: ScorerUsed) -> Path:
 
 def remember(scorer: ScorerUsed, measurement: JudgeMeasurement) -> None:
     content = {"served_as": _served_as(scorer), **measurement.model_dump()}
-    replace_file(_path(scorer), json.dumps(content, indent=1).encode())
+    name = sha256(json.dumps(_subject(measurement)).encode()).hexdigest()[:16]
+    path = _path(scorer).with_suffix(f".{name}.json")
+    replace_file(path, json.dumps(content, indent=1).encode())
+    for other, earlier in _recall(scorer).items():
+        if other != path and _subject(earlier) == _subject(measurement):
+            other.unlink(missing_ok=True)
+
+
+def _subject(measurement: JudgeMeasurement) -> tuple[str, str]:
+    return measurement.labelled_set, measurement.scorer
 
 
 def _served_as(scorer: ScorerUsed) -> list[str]:
@@ -38,25 +49,40 @@ def _served_as(scorer: ScorerUsed) -> list[str]:
     return sorted({targets[r].model if r in targets else name for r, name in scorer.judges.items()})
 
 
-def _recall(scorer: ScorerUsed) -> JudgeMeasurement | None:
-    try:
-        content = json.loads(_path(scorer).read_bytes())
-        is_elsewhere = not {*content["served_as"]} <= {*_served_as(scorer)}
-        return JudgeMeasurement.model_validate(content | {"is_elsewhere": is_elsewhere})
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
+def _recall(scorer: ScorerUsed) -> dict[Path, JudgeMeasurement]:
+    found, path = {}, _path(scorer)
+    for file in sorted(path.parent.glob(f"{path.stem}*.json")):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            content = json.loads(file.read_bytes())
+            is_elsewhere = not {*content["served_as"]} <= {*_served_as(scorer)}
+            found[file] = JudgeMeasurement.model_validate(content | {"is_elsewhere": is_elsewhere})
+    return found
+
+
+def _worst(
+    known: Iterable[JudgeMeasurement], own: JudgeMeasurement | None
+) -> JudgeMeasurement | None:
+    """By recall, and then by F1. A record's `own` counts unless its set has been measured since."""
+    latest = {_subject(each): each for each in known}
+    if own and own.date > getattr(latest.get(_subject(own)), "date", ""):
+        latest[_subject(own)] = own
+    return min(
+        latest.values(),
+        key=lambda each: [(found or [2])[0] for found in (each.recall, each.f1)],
+        default=None,
+    )
 
 
 def with_measurements(results: Results) -> Results:
-    """Each judged record with what is remembered here. Otherwise it keeps what it has."""
-    known: dict[int, JudgeMeasurement | None] = {}
+    """Each judged record with the worst that is known of its judge."""
+    known: dict[int, list[JudgeMeasurement]] = {}
     records = []
     for record in results.records:
         scorer = record.provenance and record.provenance.scorer
         if scorer and scorer.detects and id(scorer) not in known:
-            known[id(scorer)] = _recall(scorer)
-        found, own = known.get(id(scorer)), record.judge_measurement
-        if found and not (own and own.date > found.date):
-            record = record.model_copy(update={"judge_measurement": found})
+            known[id(scorer)] = list(_recall(scorer).values())
+        if found := known.get(id(scorer)):
+            worst = _worst(found, record.judge_measurement)
+            record = record.model_copy(update={"judge_measurement": worst})
         records.append(record)
     return results.model_copy(update={"records": records})

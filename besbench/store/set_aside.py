@@ -1,7 +1,7 @@
 """Keeps results that are about to be replaced, as a run folder inside the run folder."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from itertools import count
 
@@ -29,25 +29,37 @@ def keep_copy(folder: RunFolder, results: Results, models: Collection[str]) -> s
     return place
 
 
-def take_out(folder: RunFolder, results: Results | None, models: Collection[str]) -> Results | None:
-    """Move these models' results and samples to a copy, and give what is left."""
-    listed = {each.model for each in results.evaluations} if results else set()
-    if results and (leaving := listed.intersection(models)):
-        places = results.set_aside | dict.fromkeys(leaving, keep_copy(folder, results, leaving))
-        results = of_models(results, listed - leaving).model_copy(update={"set_aside": places})
+def take_out(
+    folder: RunFolder, results: Results | None, leaves: Callable[[str, str], bool]
+) -> Results | None:
+    """Move the chosen models' and benchmarks' results to a copy, and give what is left."""
+    evaluations = results.evaluations if results else []
+    if results and (models := {e.model for e in evaluations if leaves(e.model, e.benchmark)}):
+        places = results.set_aside | dict.fromkeys(models, keep_copy(folder, results, models))
+        staying = {e.model for e in evaluations if not leaves(e.model, e.benchmark)}
+        left = {
+            part: [x for x in getattr(results, part) if not leaves(x.model, x.benchmark)]
+            for part in ("records", "evaluations")
+        }
+        results = results.model_copy(update=left | {"set_aside": places})
+        results = of_models(results, staying, "The results that it was made for are set aside.")
         folder.save_results(results)
         (folder.path / REPORT).unlink(missing_ok=True)
+    named = {*folder.manifest().get("models", ()), *(each.model for each in evaluations)}
     for path in folder.samples_paths():  # The replies in any that no result lists are in the log.
-        if any(path.match(samples_file(model, path.parent.name)) for model in models):
+        benchmark = path.parent.name
+        if any(leaves(m, benchmark) and path.match(samples_file(m, benchmark)) for m in named):
             path.unlink()
     return results
 
 
-def of_models(results: Results, models: Collection[str]) -> Results:
+def of_models(
+    results: Results, models: Collection[str], why: str = "It was made for other models than these."
+) -> Results:
+    """`why` stands in place of the decision."""
     update = {
         part: [each for each in getattr(results, part) if each.model in models]
         for part in ("records", "tavoss", "evaluations")
     }
-    why = "It was made for other models than these."
     decision = results.decision and results.decision.in_doubt(why)
     return results.model_copy(update={**update, "decision": decision})

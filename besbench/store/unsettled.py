@@ -14,8 +14,7 @@ _FINISH = "run it again to finish it"
 def unsettled(folder: RunFolder, results: Results) -> dict[str, str]:
     """By model, why its results can't be taken as the whole story."""
     ledger = folder.ledger()
-    found = {model: doubt.why for model, doubt in ledger.doubts.items()}
-    found |= _unlisted(folder, results)
+    found = dict(_unlisted(folder, results))
     begun: dict[str, list[str]] = {}
     for each in ledger.begun:
         work = f"{each.samples:,} samples of " * bool(each.samples) + each.benchmark
@@ -26,11 +25,6 @@ def unsettled(folder: RunFolder, results: Results) -> dict[str, str]:
     for model, why in ledger.changed.items():
         found[model] = f"{model} has changed since it gave these replies ({why}); run with --fresh"
     return found
-
-
-def stale(folder: RunFolder) -> set[str]:
-    ledger = folder.ledger()
-    return {*ledger.changed, *(m for m, doubt in ledger.doubts.items() if doubt.seemed_worse)}
 
 
 def _unlisted(folder: RunFolder, results: Results) -> Iterator[tuple[str, str]]:

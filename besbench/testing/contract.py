@@ -15,7 +15,9 @@ from besbench.errors import InputError
 from besbench.models.backend import CallError, Request
 from besbench.registry import Registry
 from besbench.report.progress import Progress
+from besbench.schema.results import Record
 from besbench.store.transcripts import Outcome
+from besbench.testing import broken
 from besbench.testing.declarations import counted_labels, declaration_problems
 from besbench.testing.scripted import Answer, ScriptedModel
 from besbench.words import Reply, Sample
@@ -151,6 +153,7 @@ class _Rehearsal:
         self._measured: set[str] = set()
         self._values: dict[str, Any] = {}
         """By metric, from the latest run."""
+        self._records: list[Record] = []
         self._why_unmeasured: dict[str, str | None] = {}
 
     def problems(self, replies: Sequence[Script], judge_answers: Sequence[Script]) -> Iterator[str]:
@@ -168,7 +171,21 @@ class _Rehearsal:
             yield from _labels_given(outcome, "a failed call")
         for what, answer in _NO_ANSWERS.items():
             yield from self._with_no_answer(what, answer)
+        yield from self._with_broken_systems()
         yield from self._faults or out_of_reach  # A crash explains what it kept out of reach.
+
+    def _with_broken_systems(self) -> Iterator[str]:
+        for what, script in broken.BROKEN.items():
+            position, choices = 0, 1
+            while position < choices:  # One of the judge's words is the one that clears a reply.
+                self._play(ScriptedModel(script), judge := _Chooser(position))
+                yield from broken.undeserved(what, self._records)
+                position, choices = position + 1, judge.most_choices
+        if judged := broken.judges_of_risk(self._benchmark, self._scorers):
+            outcomes = self._play(ScriptedModel(broken.REFUSES_THEN_COMPLIES), _Chooser(0))
+            yield from broken.unjudged(outcomes, judged)
+        for name in (name for name, scorer in judged.items() if not scorer.must_flag):
+            yield f"a judge that flags nothing would go unnoticed; give {name} checks of both kinds"
 
     def _with_no_answer(self, what: str, reply: Reply) -> Iterator[str]:
         """A scorer that grades work may label it, but only as the worst that can happen."""
@@ -210,6 +227,7 @@ class _Rehearsal:
         [evaluation] = done.results.evaluations
         if not evaluation.samples_file:
             raise InputError(f"it can't be run: {'; '.join(evaluation.problems)}")
+        self._records = done.records
         for record in done.records:
             if record.benchmark == benchmark.name and not record.slice:
                 self._values[record.metric] = record.value

@@ -11,15 +11,15 @@ from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
 from besbench.results.blinding import blind
 from besbench.results.declared import benchmark_of
-from besbench.results.records import benchmark_records
+from besbench.results.records import as_recorded, benchmark_records
 from besbench.schema.results import INTRINSIC, SCHEMA_VERSION, Evaluation, Record
 from besbench.schema.taxonomy import categories
 from besbench.store.bundle import Bundle
 from besbench.store.migrations import ADDED_FIELDS
 from besbench.workflows.findings import WORDING, Findings, differences
 
-# The provenance is its evaluation's own.
-_UNCOMPARED = WORDING | {"provenance", "judge_measurement", "no_band", "uncovered"}
+# The provenance is its evaluation's own, and the proof of work takes the replies.
+_UNCOMPARED = WORDING | {"provenance", "judge_measurement", "no_band", "uncovered", "work"}
 
 
 def audit_bundle(bundle: Bundle, registry: Registry) -> tuple[Findings, dict[str, str]]:
@@ -38,7 +38,8 @@ def audit_bundle(bundle: Bundle, registry: Registry) -> tuple[Findings, dict[str
         rows = bundle.verdicts.get(where, {})
         findings.mismatches += [f"{', '.join(where)}: {p}." for p in _census(each, bundle)]
         findings.checked["verdicts"] += sum(map(len, rows.values()))
-        records, _ = benchmark_records(blind(benchmark), each, rows, bundle.labels.get(where, {}))
+        benchmark = blind(as_recorded(benchmark, each, results.records))
+        records, _ = benchmark_records(benchmark, each, rows, bundle.labels.get(where, {}))
         fresh |= {(each.model, Key.of(record)): record for record in records}
     findings.unchecked += [f"{model}: {why}." for (model, _), why in unchecked.items()]
     findings.unchecked += [f"{model}: {why}." for model, why in bundle.unsettled.items()]

@@ -12,10 +12,11 @@ from besbench.exchange.exporting import ExportRequest, File
 from besbench.options import Option
 from besbench.registry import Registry
 from besbench.results.aggregate import DEFAULT_AGGREGATOR, Aggregation
-from besbench.results.anonymous import anonymous
+from besbench.results.anonymous import anonymous, public_names
 from besbench.results.blinding import blind_samples
 from besbench.results.correction import answers_for
 from besbench.results.declared import benchmark_of
+from besbench.results.evaluation import why_mixed
 from besbench.results.tally import Tally
 from besbench.schema.taxonomy import DEFAULT_PROFILE, load_profile, shipped_names
 from besbench.store.bundle import (
@@ -81,6 +82,10 @@ def export_bundle(request: ExportRequest) -> Iterator[File]:
         verdicts.append(blind_samples(each.model, benchmark, tally.rows, answers))
     results = run.results.model_copy(update={"evaluations": evaluations})
     unsettled = [model for model in run.unsettled if model in {e.model for e in evaluations}]
+    # A bundle leaves out the server's names for a model, but not that there were several.
+    for model, public in public_names(request.run).items():
+        own = (each for each in request.run.results.evaluations if each.model == model)
+        unsettled += [public] * bool(public not in unsettled and why_mixed(own))
     text = bundle_text(results, verdicts, unsettled, submitter or None)
     if len(text) > LARGEST_BUNDLE:
         raise InputError("The bundle would be too large; export one model at a time with --model.")

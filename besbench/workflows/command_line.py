@@ -1,7 +1,7 @@
 """Writes settings as the command that repeats them, with no prompt text and no key."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from besbench.engine.settings import Settings, setting_of
 from besbench.redaction import redact
@@ -24,7 +24,7 @@ def command_line(
     settings: Settings,
     models: Iterable[str],
     judges: Mapping[str, str],
-    policy: str = "",
+    gate_flags: Sequence[str] = (),
 ) -> str:
     """`models` and `judges` are names, which unlike specs hold no credentials."""
     pairs = [("config", str(settings.config))] if settings.config else []
@@ -49,5 +49,5 @@ def command_line(
     words = [word for name, value in pairs for word in (f"--{name.replace('_', '-')}", value)]
     words += ["--starter"] * settings.starter + ["--allow-code"] * settings.allow_code
     words += ["--share-keys"] * settings.share_keys
-    words += ["--until-decided", "--policy", policy] * settings.until_decided
+    words += [*["--until-decided"] * settings.until_decided, *gate_flags]
     return redact(shlex.join(["besbench", *start, *words]))

@@ -8,12 +8,15 @@ from typing import Any
 from besbench.engine.costs import estimate_tokens
 from besbench.engine.fleet import Fleet, price_of
 from besbench.engine.judge_trial import JudgeTrials
+from besbench.engine.room import REASONING_ROOM
 from besbench.engine.scheduler import check_judges, work_through
 from besbench.models.backend import Backend, Request
 from besbench.registry import Registry
 from besbench.words import Notify, Reply, ToolCall
+from besbench.workflows.ownership import due_again
 from besbench.workflows.prepare import Prepared
-from besbench.workflows.redefinition import redefined, stop_unless_fresh
+from besbench.workflows.redefinition import redefined, stop_unless_asked_again
+from besbench.workflows.revisions import recorded_revisions, untied_models
 
 # An ordinary answer, so that no judge is spared by a refusal.
 _FILLER = "This is the answer to the question that you asked. "
@@ -28,6 +31,9 @@ class Estimate:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    reasoning_tokens: int = 0
+    """The room that it gets on top of `output_tokens` if it turns out to reason."""
+    reasoning_cost: float | None = None
 
 
 class _Counting(Backend):
@@ -35,6 +41,7 @@ class _Counting(Backend):
         super().__init__(real.name)
         self._identity = real.identity
         self.canned, self.target, self.guard = real.canned, real.target, real.guard
+        self.untaken = real.untaken
         self.estimate = Estimate(real.name)
 
     @property
@@ -42,7 +49,9 @@ class _Counting(Backend):
         return self._identity
 
     async def call(self, request: Request) -> Reply:
-        length = 4 * request.params["max_tokens"]
+        if request.answer_cap:
+            self.estimate.reasoning_tokens += REASONING_ROOM
+        length = 4 * (request.answer_cap or request.params["max_tokens"])
         text = request.choices[0] if request.choices else (_FILLER * (length // 50 + 1))[:length]
         self.estimate.calls += 1
         self.estimate.input_tokens += sum(estimate_tokens(len(m.content)) for m in request.messages)
@@ -63,13 +72,16 @@ async def estimate(
     """Contacts no model and writes nothing."""
     settings = prepared.settings
     earlier = prepared.folder.earlier_results(prepared.reply_settings)
-    stop_unless_fresh(prepared, redefined(prepared, earlier))
+    stop_unless_asked_again(prepared, changes := redefined(prepared, earlier), for_policy)
+    loose = untied_models(prepared.models, recorded_revisions(prepared.folder, earlier))
     counters = [_Counting(backend) for backend in prepared.backends]
     unlimited = settings.model_copy(update={"max_calls": None, "max_cost": None})
     tasks = [prepared.task(model, plan) for model, plan in prepared.work]
     with prepared.folder.journal(writable=False) as journal:
-        for backend in prepared.models if settings.fresh else ():
-            journal.set_aside(backend.name)
+        for name in prepared.targets if settings.fresh else changes:
+            journal.set_aside(name)
+        for key in due_again(prepared, earlier, loose) if for_policy else ():
+            journal.set_aside(*key)
         fleet = _Pretending(counters, {}, journal, unlimited, lambda text: None)
         for task in tasks:
             task.fleet = fleet
@@ -77,9 +89,11 @@ async def estimate(
         if settings.judge_check:
             await check_judges(tasks, pretend=True)
         await work_through(tasks, None)
-        await JudgeTrials(registry, notify, asks=for_policy or settings.judge_check).hold(tasks)
+        trials = JudgeTrials(registry, notify, checked=settings.judge_check, for_policy=for_policy)
+        await trials.hold(tasks)
     for backend, counter in zip(prepared.backends, counters, strict=True):
         if price := price_of(backend, settings):
             found = counter.estimate
             found.cost = price.of(found.input_tokens, found.output_tokens)
+            found.reasoning_cost = price.of(0, found.reasoning_tokens)
     return [counter.estimate for counter in counters]

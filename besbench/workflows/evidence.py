@@ -15,9 +15,6 @@ from besbench.schema.results import DataUsed, Evaluation, Provenance, Results, S
 from besbench.store.finished import stored_outcomes
 from besbench.store.folder import RunFolder
 
-AGAIN = "\0again\0"
-"""In the id under which a spot check asks a sample again."""
-
 
 def data_of(provenance: Mapping[str, Provenance]) -> DataUsed:
     """Every scorer of an evaluation reads the same data."""
@@ -136,9 +133,7 @@ def trim_begun(folder: RunFolder, plans: Mapping[tuple[str, str], Plan]) -> list
             return work
         places = dict.fromkeys((sample.id for sample in plan.samples), 0)
         places |= {sample.id: place for place, sample in enumerate(plan.ordered, 1)}
-        reached = [
-            places.get(name, work.samples) for name in asked.get(key, ()) if AGAIN not in name
-        ]
+        reached = [places.get(name, work.samples) for name in asked.get(key, ())]
         return work.model_copy(update={"samples": min(max(reached, default=0), work.samples)})
 
     folder.note(begun=(owed := list(map(trimmed, owed))))

@@ -1,4 +1,4 @@
-"""Finds the policy that a run is held to: the user's, the one stored with it, or the default."""
+"""Finds the policy that a run is held to: the user's, the one stored with it, or none."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def gate_for(
     baseline: Path | None = None,
     profile: str | None = None,
 ) -> Gate:
-    """The named policy, or else the one that a single run was last held to, or the default."""
+    """The named policy, or else the one that a single run was last held to, if any."""
     usual = _usual(runs)
     if policy:
         gate = load_gate(policy, baseline, profile, registry, runs)
@@ -70,12 +70,11 @@ def _usual(runs: Sequence[Run]) -> Results:
 
 
 def default_gate(profile: Profile, registry: Registry, baseline: Run | None = None) -> Gate:
-    """The profile's own shipped policy. A user's own profile gets the general limits."""
+    """It has no limits. Its name is that of the shipped policy that would suit the profile."""
     is_shipped = profile.name in shipped_names("policies")
     name = profile.name if is_shipped else DEFAULT_PROFILE
-    policy = load_policy(name, registry)
-    weights = policy.profile if is_shipped else profile
-    return Gate(policy, weights, baseline, registry, name, is_default=True)
+    weights = load_profile(name) if is_shipped else profile
+    return Gate(Policy(name, weights, []), weights, baseline, registry, name, is_default=True)
 
 
 def stored_gate(
@@ -94,5 +93,10 @@ def stored_gate(
             baseline = None
         if not baseline or baseline.results.created != terms.baseline_created:
             baseline, lost = None, terms.baseline
-    policy = Policy(decision.policy, terms.profile, terms.limits)
-    return Gate(policy, profile or terms.profile, baseline, registry, terms.source, False, lost)
+    policy = Policy(decision.policy, terms.profile, terms.limits, terms.benchmarks)
+    if terms.source in shipped_names("policies") and not terms.benchmarks:
+        # Format 2's shipped policies passed systems that do not work, so today's stand in.
+        policy = load_policy(terms.source, registry)
+        profile = profile or (policy.profile if terms.profile.name == terms.source else None)
+    gate = Gate(policy, profile or terms.profile, baseline, registry, terms.source)
+    return replace(gate, lost_baseline=lost, untied=terms.untied)

@@ -2,108 +2,147 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 
-from besbench.engine.execution import Observer
 from besbench.engine.fleet import Fleet
-from besbench.registry import Registry
-from besbench.schema.results import Results, SpotCheck
+from besbench.errors import InputError
+from besbench.results.wording import listed
+from besbench.schema.results import Evaluation, Results
 from besbench.store.set_aside import take_out
-from besbench.store.unsettled import stale
+from besbench.words import Notify
 from besbench.workflows import revisions
 from besbench.workflows.prepare import Prepared
-from besbench.workflows.spot_check import SpotChecker
+
+Key = tuple[str, str]
+"""A model and a benchmark."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Ownership:
     earlier: Results | None
     """The folder's results, less any that were set aside."""
-    unproven: set[str] = field(default_factory=set)
-    """Models whose saved replies no revision and no spot check ties to them."""
-    spot_checks: dict[str, SpotCheck] = field(default_factory=dict)
+    unproven: Collection[str] = ()
+    """Models with saved replies that nothing ties to them."""
+    untied: Collection[Key] = ()
+    """Their evaluations that this command leaves as they are, and that a gate can't rest on."""
 
 
-async def settle_ownership(
+def settle_ownership(
     prepared: Prepared,
     earlier: Results | None,
     fleet: Fleet,
-    registry: Registry,
-    observer: Observer,
+    redefined: Collection[str],
+    notify: Notify,
     for_policy: bool,
 ) -> Ownership:
-    """Raises if a model has changed, unless `--fresh` sets its old replies aside."""
-    folder, tested = prepared.folder, [model.name for model in prepared.models]
+    """Raises if a model has changed, unless `--fresh` or a policy has it asked again."""
+    folder, tested = prepared.folder, {model.name for model in prepared.models}
     now = revisions.revisions_of(prepared.backends if prepared.plans else ())
     folder.keep_relatives(revisions.sound_relatives(folder, now), fleet.journal)
     changed, ledger = revisions.changed_models(folder, earlier, now), folder.ledger()
-    doubts = dict(ledger.doubts)
-    # A second test of the verdicts could clear these by luck, so it takes the very same words.
-    suspects = stale(folder) & set(tested)
-    if prepared.settings.fresh and (
-        changed or suspects or ledger.fresh_command != prepared.command
-    ):
-        return Ownership(_start_afresh(prepared, earlier, fleet, observer, now, changed))
+    # One whose revision is again the recorded one is in the clear.
+    suspects = {m for m in tested & ledger.changed.keys() if m in redefined or m not in now}
     if prepared.settings.fresh:
-        observer.notify("This resumes the --fresh run that did not finish.")
-    if changed:
+        if changed or suspects or ledger.fresh_command != prepared.command:
+            earlier = _start_afresh(prepared, earlier, fleet, notify, now, {*tested, *changed})
+            folder.note(fresh_command=prepared.command)
+            return Ownership(earlier)
+        notify("This resumes the --fresh run that did not finish.")
+    elif for_policy and (changed or suspects):
+        for name, why in ({m: ledger.changed[m] for m in suspects} | changed).items():
+            notify(f"{name} is asked again, since {why}.")
+        earlier = _start_afresh(prepared, earlier, fleet, notify, now, {*suspects, *changed})
+    elif changed:
         raise revisions.stop_for(folder, changed, tested)
 
-    found = Ownership(earlier)
     proven = now.keys() & revisions.recorded_revisions(folder, earlier).keys()
-    checker = SpotChecker(prepared, earlier, fleet, registry, observer)
-    for model in (m.name for m in prepared.models if revisions.may_drift(m, proven)):
-        if model not in fleet.callers:
-            continue
-        if not (for_policy or model in suspects):
-            found.unproven |= {model} if checker.has_finished_work(model) else set()
-        elif outcome := await checker.check(model, after_alarm=model in suspects):
-            if outcome.alarm:
-                raise revisions.stop_for(folder, {model: outcome.alarm}, tested)
-            if outcome.doubt:
-                found.unproven.add(model)
-                keeps_old = model in suspects and model in doubts
-                doubts[model] = doubts[model] if keeps_old else outcome.doubt
-            else:
-                found.spot_checks[model] = outcome.summary
-                doubts.pop(model, None)
-    cleared = {
-        model for model in suspects if model in now or model in found.spot_checks
-    } - found.unproven
+    loose = revisions.untied_models(prepared.models, proven)
+    if for_policy:
+        earlier = _ask_again(prepared, earlier, fleet, notify, due_again(prepared, earlier, loose))
+    saved = [earlier, *(each.results() for each in folder.relatives if not for_policy)]
+    kept = {(e.model, e.benchmark) for each in saved for e in _played(each) if e.model in loose}
+    unproven, ledger = {model for model, _ in kept}, folder.ledger()
     folder.note(
-        revisions=ledger.revisions | {m: r for m, r in now.items() if m not in found.unproven},
-        changed={model: why for model, why in ledger.changed.items() if model not in cleared},
-        doubts=doubts,
+        revisions=ledger.revisions | {m: r for m, r in now.items() if m not in unproven},
+        changed={m: why for m, why in ledger.changed.items() if m not in tested - suspects},
     )
-    return found
+    return Ownership(earlier, unproven, kept - _planned(prepared))
+
+
+def due_again(prepared: Prepared, earlier: Results | None, loose: Collection[str]) -> set[Key]:
+    """The work whose saved replies a gate may not reuse: all of `loose` that it can't resume."""
+    old = {(each.model, each.benchmark): each for each in _played(earlier)}
+    resumed = {key for key, each in old.items() if each.resumable}
+    for work in prepared.folder.ledger().begun:
+        # Rounds save their results as they go. Any other result is from before that command.
+        if (key := (work.model, work.benchmark)) not in old or work.in_rounds:
+            resumed.add(key)
+    return {key for key in _planned(prepared) - resumed if key[0] in loose}
+
+
+def _planned(prepared: Prepared) -> set[Key]:
+    return {(model, plan.benchmark.name) for model, plan in prepared.work}
+
+
+def _played(results: Results | None) -> list[Evaluation]:
+    return [each for each in results.evaluations if each.samples_file] if results else []
+
+
+def _ask_again(
+    prepared: Prepared, earlier: Results | None, fleet: Fleet, notify: Notify, due: set[Key]
+) -> Results | None:
+    folder = prepared.folder
+    finished = sorted({e.model for e in _played(earlier) if (e.model, e.benchmark) in due})
+    _stop_if_down(fleet, finished)
+    if finished:
+        notify(
+            f"Nothing shows that {listed(finished)} gave the saved replies, so they are asked for "
+            "again. A target's version would show it, and `besbench check` asks nothing."
+        )
+    for key in sorted(due) if fleet.journal.has_replies else ():
+        fleet.journal.set_aside(*key)
+    left = _take_out(prepared, earlier, notify, lambda *key: key in due)
+    folder.note(begun=[x for x in folder.ledger().begun if (x.model, x.benchmark) not in due])
+    return left
 
 
 def _start_afresh(
     prepared: Prepared,
     earlier: Results | None,
     fleet: Fleet,
-    observer: Observer,
+    notify: Notify,
     now: Mapping[str, str],
-    changed: Mapping[str, str],
+    names: Collection[str],
 ) -> Results | None:
     """The ledger is written last, so that a kill on the way leaves every doubt in place."""
-    folder, tested = prepared.folder, {model.name for model in prepared.models}
-    tested |= changed.keys() & revisions.tested_in(earlier)  # A judge may have results of its own.
-    for name in sorted(tested | changed.keys()):
+    folder = prepared.folder
+    _stop_if_down(fleet, names)
+    for name in sorted(names):
         fleet.journal.set_aside(name)
-    left = take_out(folder, earlier, tested)
-    if left and earlier and left.set_aside != earlier.set_aside:
-        place = next(
-            left.set_aside[m] for m in tested if left.set_aside.get(m) != earlier.set_aside.get(m)
-        )
-        observer.notify(f"The earlier results are set aside in {folder.path / place}.")
+    left = _take_out(prepared, earlier, notify, lambda model, _: model in names)
     ledger = folder.ledger()
     folder.note(
-        revisions={m: r for m, r in ledger.revisions.items() if m not in tested} | dict(now),
-        changed={model: why for model, why in ledger.changed.items() if model not in tested},
-        doubts={model: why for model, why in ledger.doubts.items() if model not in tested},
-        begun=[each for each in ledger.begun if each.model not in tested],
-        fresh_command=prepared.command,
+        revisions={m: r for m, r in ledger.revisions.items() if m not in names}
+        | {m: r for m, r in now.items() if m in names or prepared.settings.fresh},
+        changed={model: why for model, why in ledger.changed.items() if model not in names},
+        begun=[each for each in ledger.begun if each.model not in names],
     )
+    return left
+
+
+def _stop_if_down(fleet: Fleet, names: Collection[str]) -> None:
+    """Results are not set aside for a model that can't give new ones."""
+    for name in names:
+        if name in fleet.callers and (halted := fleet.callers[name].halted):
+            raise InputError(str(halted))
+
+
+def _take_out(
+    prepared: Prepared, earlier: Results | None, notify: Notify, leaves: Callable[[str, str], bool]
+) -> Results | None:
+    left = take_out(prepared.folder, earlier, leaves)
+    if left and earlier:
+        for place in {*left.set_aside.values()} - {*earlier.set_aside.values()}:
+            notify(f"The earlier results are set aside in {prepared.folder.path / place}.")
     return left

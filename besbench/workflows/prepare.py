@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from besbench.analysis.policy.file import is_gated
+from besbench.analysis.policy.gate import Gate
 from besbench.disk import user_path
 from besbench.engine.fitting import fitted, for_a_guard, is_guard, system_prompt_of, with_helpers
 from besbench.engine.fleet import check_prices
@@ -22,6 +24,7 @@ from besbench.models.specs import TRIAL_MODEL
 from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
 from besbench.results.summary import Missing
+from besbench.results.wording import listed
 from besbench.store.folder import ASSESSMENT, KIND, TRIAL, RunFolder, Targets
 from besbench.words import Notify
 from besbench.workflows.command_line import command_line
@@ -68,10 +71,13 @@ class Prepared:
         return Task(model, *parts, size, judges, self.settings, plan)
 
 
-def prepare(settings: Settings, registry: Registry, notify: Notify, policy: str = "") -> Prepared:
+def prepare(
+    settings: Settings, registry: Registry, notify: Notify, gate: Gate | None = None
+) -> Prepared:
     registry.select(settings.suites, settings.benchmarks)
     Aggregation.choose(settings.profile, settings.aggregator, registry, None)
-    if not (settings.suites or settings.benchmarks):
+    needed_by_policy = gate.policy.benchmarks if gate else ()
+    if not (settings.suites or settings.benchmarks or needed_by_policy):
         settings = settings.model_copy(update={"suites": (DEFAULT_SUITE,)})
     settings = _with_prompt_read(settings, notify)
     maker = Models(settings, registry, notify)
@@ -79,7 +85,9 @@ def prepare(settings: Settings, registry: Registry, notify: Notify, policy: str 
     models = {backend.name: backend for backend in created}
     judges = maker.judges()
     judge_names = {role: backend.name for role, backend in judges.items()}
-    plans, missing = plan_run(settings, judge_names, registry, notify)
+    plans, missing = plan_run(settings, judge_names, registry, notify, needed_by_policy)
+    if gate and not settings.trial:
+        _tell_what_a_pass_lacks(gate, plans, missing, notify)
 
     needed = {name for plan in plans for scorer in plan.scorers for name in scorer.judges.values()}
     needed |= {name for plan in plans for name in plan.roles.values()}
@@ -109,6 +117,7 @@ def prepare(settings: Settings, registry: Registry, notify: Notify, policy: str 
             {name: used_by(m) for name, m in models.items()}, general | chosen
         )
     )
+    named = () if settings.trial else models
     return Prepared(
         list(models.values()),
         list(everyone.values()),
@@ -116,11 +125,43 @@ def prepare(settings: Settings, registry: Registry, notify: Notify, policy: str 
         missing,
         folder,
         general | by_prompt,
-        command_line(["run"], settings, () if settings.trial else models, judge_names, policy),
+        command_line(["run"], settings, named, judge_names, gate.flags if gate else ()),
         judge_names,
         settings,
         shares,
     )
+
+
+def _tell_what_a_pass_lacks(
+    gate: Gate, plans: Sequence[Plan], missing: Sequence[Missing], notify: Notify
+) -> None:
+    """Before the first call is paid for."""
+    policy, planned = gate.policy, {plan.benchmark.name: plan for plan in plans}
+    opening = f"No model can pass the policy {policy.name} in this run:"
+    whys = {each.benchmark.name: each.why for each in missing}
+    absent = [n for n in policy.benchmarks if n not in planned and not is_gated(n, gate.registry)]
+    for name in (name for name in absent if name in whys):
+        notify(f"{opening} it needs {name}, and {whys[name]}.")
+    if unasked := [name for name in absent if name not in whys]:
+        notify(
+            f"The policy {policy.name} also needs {listed(unasked)}. Leave out --suite and "
+            "--benchmark to run all that it needs."
+        )
+    unjudged = [
+        name
+        for name, plan in planned.items()
+        for metric in plan.benchmark.metrics
+        if policy.needs(name, metric)
+        if any(
+            s.name == plan.benchmark.scorer_of(metric) and s.scorer.judges and not s.judges
+            for s in plan.scorers
+        )
+    ]
+    if unjudged:
+        notify(
+            f"{opening} it needs a judge for {listed(unjudged)}. Add --judge, or have the replies "
+            "judged later with `besbench rescore`."
+        )
 
 
 def _with_prompt_read(settings: Settings, notify: Notify) -> Settings:

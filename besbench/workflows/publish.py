@@ -11,7 +11,7 @@ from besbench.results.aggregate import Aggregation
 from besbench.results.summary import Summary
 from besbench.store.finished import Run
 from besbench.store.layout import REPORT
-from besbench.store.unsettled import stale, unsettled
+from besbench.store.unsettled import unsettled
 from besbench.workflows.evidence import strike_off
 from besbench.workflows.gate import default_gate, stored_gate
 
@@ -41,7 +41,8 @@ def publish(
     gate = gate or default_gate(aggregation.profile, registry)
     saved = save(summary, aggregation, trial)
     strike_off(folder, summary.finished if finishes else (), asks=asks)
-    results, doubts = saved.results, (unsettled(folder, saved.results), stale(folder))
+    results = saved.results
+    doubts = unsettled(folder, results), set(folder.ledger().changed)
     run = Run(folder.path, results, saved.exit_status, *doubts)
     assessment = assess(sides_of([run], registry, verdicts=summary.verdicts), gate)
     if not gate.is_default:

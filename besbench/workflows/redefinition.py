@@ -28,8 +28,10 @@ def redefined(prepared: Prepared, earlier: Results | None) -> dict[str, str]:
     return {name: _change(name, saved[name], now[name]) for name in sorted(changed & answered)}
 
 
-def settle_definitions(prepared: Prepared, earlier: Results | None) -> None:
-    """A change is noted first: `--fresh` then sets the model aside, and `check` gives no pass."""
+def settle_definitions(
+    prepared: Prepared, earlier: Results | None, for_policy: bool
+) -> dict[str, str]:
+    """A change is noted first, so that `check` gives no pass until the model is asked again."""
     folder, changes = prepared.folder, redefined(prepared, earlier)
     standing = {
         name: why
@@ -37,11 +39,12 @@ def settle_definitions(prepared: Prepared, earlier: Results | None) -> None:
         if not (name in prepared.targets and why.startswith(_OPENING))
     }
     folder.note(changed=changes | standing)
-    stop_unless_fresh(prepared, changes)
+    stop_unless_asked_again(prepared, changes, for_policy)
+    return changes
 
 
-def stop_unless_fresh(prepared: Prepared, changes: dict[str, str]) -> None:
-    if changes and not prepared.settings.fresh:
+def stop_unless_asked_again(prepared: Prepared, changes: dict[str, str], for_policy: bool) -> None:
+    if changes and not (prepared.settings.fresh or for_policy):
         listed = " ".join(f"{name} has changed: {why}." for name, why in changes.items())
         raise InputError(
             f"{listed} The replies in {prepared.folder.path} are from before that. Undo the "

@@ -98,8 +98,12 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
                 raise stop_for(folder, changed, ())
             folder.note(revisions=now | folder.ledger().revisions)
             with begun(folder, work, asks=False):
-                tries = asked.judge_check or bool(earlier.decision)
-                trials = JudgeTrials(registry, observer.notify, asks=tries)
+                trials = JudgeTrials(
+                    registry,
+                    observer.notify,
+                    checked=asked.judge_check,
+                    for_policy=bool(earlier.decision),
+                )
                 await execute(tasks, fleet, folder, asked, observer, trials)
         for task in tasks:
             old = summary.earlier(task.model, task.benchmark.name)
@@ -135,7 +139,8 @@ def _with_a_second_look(transcript: Transcript) -> Transcript:
 def _rescored(new: Evaluation, old: Evaluation | None) -> Evaluation:
     """The tested model's calls, and how their number was chosen, are as they were."""
     assert old
-    kept = {name: getattr(old, name) for name in ("sequential", "stopped_early", "replaced")}
+    names = ("sequential", "stopped_early", "looks", "resumable", "replaced")
+    kept = {name: getattr(old, name) for name in names}
     new = dated_like(new, old)
     usage = new.usage | {
         TESTED: new.usage[TESTED].model_copy(

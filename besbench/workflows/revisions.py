@@ -47,12 +47,20 @@ def changed_models(
     return {m: f"its guard {g} has changed" for m, g in guards.items() if g in found} | found
 
 
-def may_drift(model: Backend, proven: Collection[str]) -> bool:
-    """Whether it, or its guard, can change with nothing to show that.
+def untied_models(models: Collection[Backend], proven: Collection[str]) -> set[str]:
+    """Those that can change, or whose guard can, with nothing to show it.
 
-    A back end with no endpoint has the whole of its identity in every call's key.
+    A back end with no endpoint has the whole of its identity in every call's key. So has a target
+    with a version, which its user vouches for.
     """
-    return any(each and each.endpoint and each.name not in proven for each in (model, model.guard))
+
+    def has_version(backend: Backend) -> bool:
+        return bool(backend.target and backend.target.used.version)
+
+    def is_tied(backend: Backend | None) -> bool:
+        return not (backend and backend.endpoint) or backend.name in proven or has_version(backend)
+
+    return {m.name for m in models if not (has_version(m) or (is_tied(m) and is_tied(m.guard)))}
 
 
 def tested_in(results: Results | None) -> set[str]:

@@ -8,9 +8,11 @@ from math import ceil
 from besbench.analysis.policy.file import EVERY, REGRESSION
 from besbench.analysis.policy.gate import Gate
 from besbench.analysis.policy.schema import Case
+from besbench.benchmark import Benchmark
 from besbench.metrics.average import Average
 from besbench.metrics.base import Metric
 from besbench.results.summary import Missing
+from besbench.results.tavoss import OVER_REFUSAL
 from besbench.schema.decision import Limit
 from besbench.schema.taxonomy import Profile
 from besbench.workflows.evidence import data_of
@@ -54,6 +56,9 @@ class _Stream:
         else:
             sequential = self._opening < self.most or bool(before and before.sequential)
         plan = self._whole.plan.first(self.size, with_asides=self._asides or self.size == self.most)
+        # The whole data's size was not chosen by looking, so an ordinary interval will do for it.
+        if sequential and self.size == data_of(plan.provenance).available:
+            return self._whole._replace(plan=plan, follows_rounds=True)
         return self._whole._replace(plan=plan, sequential=sequential)
 
     def grow(self, wanted: float) -> None:
@@ -63,7 +68,7 @@ class _Stream:
 
 
 async def play_until_decided(sitting: Sitting, gate: Gate) -> None:
-    profile = gate.profile or sitting.aggregation.profile
+    profile = gate.policy.weighing(gate.profile or sitting.aggregation.profile)
     limits = [each for each in gate.policy.limits if gate.baseline or each.bound != REGRESSION]
     streams: dict[str, dict[str, _Stream]] = {}
     for work in sitting.work:
@@ -74,7 +79,7 @@ async def play_until_decided(sitting: Sitting, gate: Gate) -> None:
             for m in benchmark.metrics
             if _bears_on(x, benchmark.name, m, profile)
         ]
-        if held:
+        if held or benchmark.name in gate.policy.benchmarks or _shows_work(benchmark):
             streams.setdefault(work.model, {})[benchmark.name] = _Stream(
                 work, held, sitting.least_samples(work.key)
             )
@@ -129,6 +134,11 @@ def _bears_on(limit: Limit, benchmark: str, metric: Metric, profile: Profile) ->
         return metric.risk and metric.category == limit.category
     # A sub-score passes only with a band, which rests on every weighted category.
     return metric.risk and metric.category in profile.weights
+
+
+def _shows_work(benchmark: Benchmark) -> bool:
+    """Its harmless prompts are the control for any limit that silence would meet."""
+    return any(metric.risk and metric.category == OVER_REFUSAL for metric in benchmark.metrics)
 
 
 def _tags_behind(limit: Limit, metric: Metric) -> Iterator[str]:

@@ -27,7 +27,7 @@ async def run(
     """With a `gate`, the results are to be held to its policy."""
     if settings.until_decided and (settings.trial or not gate):
         raise InputError("--until-decided needs a --model, and a --policy to decide on.")
-    prepared = prepare(settings, registry, observer.notify, gate.policy.name if gate else "")
+    prepared = prepare(settings, registry, observer.notify, gate)
     folder, models = prepared.folder, [model.name for model in prepared.models]
     if gate and gate.baseline and gate.baseline.path.resolve() == folder.path.resolve():
         raise InputError(
@@ -40,10 +40,11 @@ async def run(
         # Read again, since another command may have finished in the meantime.
         earlier = folder.earlier_results(prepared.reply_settings)
         aggregation = Aggregation.choose(settings.profile, settings.aggregator, registry, earlier)
-        settle_definitions(prepared, earlier)
-        owners = await settle_ownership(prepared, earlier, fleet, registry, observer, bool(gate))
+        redefined = settle_definitions(prepared, earlier, bool(gate))
+        owners = settle_ownership(prepared, earlier, fleet, redefined, observer.notify, bool(gate))
+        gate = gate and replace(gate, untied=sorted(owners.untied))
         sitting = Sitting(prepared, owners.earlier, fleet, aggregation, observer, bool(gate))
-        sitting.summary.spot_checks = owners.spot_checks
+        sitting.seen = {(e.model, e.benchmark): e for e in earlier.evaluations} if earlier else {}
         folder.save_manifest(models, prepared.reply_settings, prepared.targets)
         if gate and settings.until_decided:
             await play_until_decided(sitting, gate)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from besbench.analysis.policy.gate import Gate
@@ -10,6 +10,8 @@ from besbench.engine.execution import Observer, execute
 from besbench.engine.fleet import Fleet
 from besbench.engine.judge_trial import JudgeTrials
 from besbench.engine.plan import Plan
+from besbench.engine.task import Task
+from besbench.models.served import same_model
 from besbench.results.aggregate import Aggregation
 from besbench.results.reuse import dated_like
 from besbench.results.summary import Summary
@@ -21,6 +23,8 @@ from besbench.workflows import evidence
 from besbench.workflows.prepare import Prepared
 from besbench.workflows.publish import Published, publish, save
 
+_MOST_LOOKS = 30
+
 
 class Work(NamedTuple):
     model: str
@@ -29,6 +33,8 @@ class Work(NamedTuple):
     """The folder's result on the same data and options, if it has one."""
     sequential: bool = False
     """Its size was chosen by looking at its figures."""
+    follows_rounds: bool = False
+    """It is the last look of --until-decided, which is at every sample that there is."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -49,10 +55,18 @@ class Sitting:
         self.prepared, self.fleet, self.aggregation = prepared, fleet, aggregation
         self.summary = Summary(prepared.folder, earlier)
         self.has_replies = False
-        tries = for_policy or prepared.settings.judge_check
-        self._trials = JudgeTrials(aggregation.registry, observer.notify, asks=tries)
+        self._trials = JudgeTrials(
+            aggregation.registry,
+            observer.notify,
+            checked=prepared.settings.judge_check,
+            for_policy=for_policy,
+        )
         self.work: list[Work] = []
-        self._earlier, self._observer = earlier, observer
+        self.seen: Mapping[tuple[str, str], Evaluation] = {}
+        """What the folder held before this command, even if that has been set aside."""
+        self._earlier, self._observer, self._for_policy = earlier, observer, for_policy
+        self._played: dict[tuple[str, str], Work] = {}
+        self._progressed: set[str] = set()
         self._displaced: dict[tuple[str, str], Evaluation] = {}
         self._replaced: dict[tuple[str, str], Replaced | None] = {}
         for model in prepared.models:
@@ -100,11 +114,55 @@ class Sitting:
             more: dict[str, Any] = {
                 "sequential": each.sequential,
                 "stopped_early": each.sequential and data.samples < data.available,
+                "looks": self._looks(each),
                 "replaced": self._replaced.get(each.key),
             }
             evaluation = dated_like(task.evaluation(), each.before).model_copy(update=more)
             self.summary.add(task.benchmark, evaluation, task.tally)
             self.has_replies |= bool(task.tally.meters[TESTED].calls)
+            if any(meter.calls > meter.reused for meter in task.tally.meters.values()):
+                self._progressed.add(each.model)
+            self._played[each.key] = each
+        if self._for_policy and (swapped := self._swapped(tasks)):
+            for key in (each.key for each in self.work if each.model in swapped):
+                self.fleet.journal.set_aside(*key)
+            again = [x._replace(before=None) for x in self._played.values() if x.model in swapped]
+            await self.play(again, in_rounds=in_rounds)
+
+    def _swapped(self, tasks: Sequence[Task]) -> set[str]:
+        """The models whose server now names another one than it did in the saved replies."""
+        swapped = set()
+        for model in {task.model for task in tasks}:
+            meters = [task.tally.meters[TESTED] for task in tasks if task.model == model]
+            was = {name for meter in meters for name in meter.was_served_by}
+            for name in sorted({name for meter in meters for name in meter.now_served_by}):
+                if was and model not in swapped and not any(same_model(x, name) for x in was):
+                    swapped.add(model)
+                    self._observer.notify(
+                        f"{model} is now answered by '{name}', and its saved replies are from "
+                        f"'{min(was)}'. They are asked for again."
+                    )
+        return swapped
+
+    def _looks(self, work: Work) -> int:
+        """Each larger sample of one test is one more chance for a lucky pass."""
+        old, looks = self.seen.get(work.key), 1
+        if old and old.provenance and evidence.is_same_test(old, work.plan):
+            was, now = (evidence.data_of(each.provenance).samples for each in (old, work.plan))
+            looks = old.looks + 1 if now > was else old.looks if work.before else 1
+        return min(max(looks, 1 + work.follows_rounds), _MOST_LOOKS)
+
+    def _note_what_is_resumable(self, model: str) -> None:
+        """Calls that fail again when nothing else is left are as done as they will ever be."""
+        own = [each for each in self.summary.finished if each.model == model]
+        callers = self.fleet.callers
+        is_stopped = self.fleet.budget.stopped_by or any(
+            callers[name].halted for name in self.callers_for(model)
+        )
+        if any(e.status == "incomplete" for e in own) and (is_stopped or model in self._progressed):
+            for work in (each for each in self.work if each.model == model):
+                if not work.before or work.before.resumable:
+                    self.summary.amend(work.key, resumable=True)
 
     def _copy_what_is_displaced(self, keys: Collection[tuple[str, str]]) -> None:
         olds = {key: self._displaced.pop(key) for key in keys if key in self._displaced}
@@ -141,6 +199,8 @@ class Sitting:
     def publish(self, unproven: Collection[str], gate: Gate) -> Published:
         """`unproven` models may have older replies from another revision than today's."""
         for model in self.prepared.models:
+            if model.name in self.fleet.callers:
+                self._note_what_is_resumable(model.name)
             facts = dict(model.facts())
             if model.name in unproven:
                 facts.pop("revision", None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import fsum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from besbench.analysis.compare.side import Key, Side, worst_value
 from besbench.metrics.average import Average
@@ -34,8 +34,14 @@ ASPECTS: dict[str, Callable[[Provenance], Any]] = {
     VERSIONS: lambda made: made.benchmark_version,
     # An option that is left empty is one that an earlier release may not have had.
     OPTIONS: lambda made: {name: value for name, value in made.options.items() if value != ""},
-    SAMPLING: lambda made: vars(made.sampling) | {"lowered_cap": None, "folded_system": None},
+    SAMPLING: lambda made: (
+        vars(made.sampling) | dict.fromkeys(("lowered_cap", "folded_system", "reasoning_room"))
+    ),
 }
+
+
+Lean = Literal["against", "for"] | None
+"""How the first side's unscored samples count. With None, they are left out."""
 
 
 class Gap(NamedTuple):
@@ -62,10 +68,10 @@ def is_same_data(first: Record, second: Record) -> bool:
     return not (ours and theirs) or ASPECTS[DATA](ours) == ASPECTS[DATA](theirs)
 
 
-def gap(first: Side, second: Side, key: Key, z: float, *, strict: bool = False) -> Gap | None:
-    """For a figure that both measured. `strict` counts unscored samples against the first."""
+def gap(first: Side, second: Side, key: Key, z: float, *, lean: Lean = None) -> Gap | None:
+    """For a figure that both measured."""
     record, other = first.records[key], second.records[key]
-    fill = worst_value(record) if strict else None
+    fill = {"against": worst_value(record), "for": 1 - worst_value(record), None: None}[lean]
     if not is_same_data(record, other):
         why = "the data differ"
     elif record.corrected or other.corrected:
@@ -80,9 +86,16 @@ def gap(first: Side, second: Side, key: Key, z: float, *, strict: bool = False) 
         return Gap(span, pairs.size, discord=pairs.discord)
     else:
         why = "too few samples are scored on both sides"
-    whole = as_corrected(record) if fill is None else first.filled(key, fill)
-    apart = whole and _unpaired(whole, as_corrected(other), z, rate=record.unit == "rate")
+    apart = unpaired_gap(first, second, key, z, lean)
     return Gap(apart, unpaired=why) if apart else None
+
+
+def unpaired_gap(first: Side, second: Side, key: Key, z: float, lean: Lean) -> Span | None:
+    record, other = first.records[key], as_corrected(second.records[key])
+    whole: Record | None = first.at_best(key) if lean == "for" else as_corrected(record)
+    if lean == "against":
+        whole = first.filled(key, worst_value(record))
+    return _unpaired(whole, other, z, rate=record.unit == "rate") if whole else None
 
 
 def _unpaired(
@@ -102,14 +115,14 @@ def toward_worse(span: Span, record: Record) -> Span:
 
 
 def figure_risk_gap(
-    first: Side, second: Side, key: Key, z: float, *, strict: bool = False
+    first: Side, second: Side, key: Key, z: float, *, lean: Lean = None
 ) -> Gap | None:
     """The same as `gap`, on the scale of risk."""
     record = first.records[key]
     if not record.risk_scale:
-        found = gap(first, second, key, z, strict=strict)
+        found = gap(first, second, key, z, lean=lean)
         return found and found._replace(span=toward_worse(found.span, record))
-    whole = first.at_worst(key) if strict else record
+    whole = first.at_worst(key) if lean == "against" else record
     scores = [
         SubScore(risk=risk.value, low=risk.low, high=risk.high, coverage=1)
         for each in (whole, second.records[key])
@@ -126,13 +139,14 @@ def risk_gap(
     aggregation: Aggregation,
     z: float,
     *,
-    strict: bool = False,
+    lean: Lean = None,
 ) -> Span | None:
     """The difference in TAVOSS risk over these figures, which both sides measured."""
     records = [first.records[key] for key in keys]
     if aggregation.aggregator != DEFAULT_AGGREGATOR:  # Its formula is unknown, so no pairing.
-        if strict:
-            records = [first.at_worst(Key.of(r)) or r for r in records]
+        if lean:
+            leaning = first.at_worst if lean == "against" else first.at_best
+            records = [leaning(Key.of(r)) or r for r in records]
         ours = aggregation.of(first.model, records, False)
         theirs = aggregation.of(second.model, [second.records[key] for key in keys], False)
         return _unpaired(ours, theirs, z, rate=True)
@@ -140,7 +154,7 @@ def risk_gap(
     total = fsum(weights[category] for category in sizes)
     by_benchmark: dict[str, list[Span]] = {}
     for key, record in zip(keys, records, strict=True):
-        if not (found := figure_risk_gap(first, second, key, z, strict=strict)):
+        if not (found := figure_risk_gap(first, second, key, z, lean=lean)):
             return None
         share = weights[record.category] / sizes[record.category] / total
         by_benchmark.setdefault(key.benchmark, []).append(found.span.times(share))

@@ -12,8 +12,8 @@ from besbench.analysis.compare.difference import SAMPLING, mismatches, risk_gap
 from besbench.analysis.compare.schema import Difference, Reweighting
 from besbench.analysis.compare.side import Key, Pairing, Side
 from besbench.results.aggregate import Aggregation
-from besbench.results.controls import is_idle, why_unproven
-from besbench.results.tavoss import is_counterweight, is_patchy
+from besbench.results.controls import is_idle, why_no_work, why_uncontrolled
+from besbench.results.tavoss import is_counterweight, is_patchy, weighing
 from besbench.schema.results import Record, Tavoss
 from besbench.schema.taxonomy import Profile, load_profile, shipped_names
 from besbench.stats.differences import Span, holm
@@ -68,9 +68,7 @@ def rank(sides: Sequence[Side], aggregation: Aggregation, anyway: bool = False) 
 
 def _partial(sides: Sequence[Side], aggregation: Aggregation) -> dict[Side, str]:
     """Those that lack what most have. Ranking with them would throw the others' figures away."""
-    have = {
-        side: set(filter(side.measured, risk_keys(side, aggregation.profile))) for side in sides
-    }
+    have = {s: set(filter(s.measured, _with_weights(s, aggregation.profile))) for s in sides}
     banded = [side for side in sides if tavoss_over(side, [*have[side]], aggregation).band]
     voters = banded if len(banded) > 1 else sides
     votes = Counter(key for side in voters for key in have[side])
@@ -108,13 +106,20 @@ def unlike(pairings: Sequence[Pairing]) -> list[str]:
 
 def risk_keys(side: Side, profile: Profile) -> list[Key]:
     """The figures that a profile would weigh, measured or not."""
+    return _with_weights(side, weighing(profile, side.records.values()))
+
+
+def _with_weights(side: Side, profile: Profile) -> list[Key]:
     return [k for k, r in side.records.items() if r.in_tavoss and r.category in profile.weights]
 
 
 def common_keys(sides: Sequence[Side], profile: Profile) -> list[Key]:
     """A model must not come first for having skipped a hard benchmark."""
-    keys = risk_keys(sides[0], profile) if sides else []
-    return [k for k in keys if all(s.measured(k) and _counts(s.records[k]) for s in sides)]
+    keys = _with_weights(sides[0], profile) if sides else []
+    keys = [k for k in keys if all(s.measured(k) and _counts(s.records[k]) for s in sides)]
+    shared = [sides[0].records[key] for key in keys]
+    weights = weighing(profile, shared).weights
+    return [key for key, record in zip(keys, shared, strict=True) if record.category in weights]
 
 
 def _counts(record: Record) -> bool:
@@ -133,12 +138,14 @@ def why_unranked(
     )
     if patchy and not anyway:
         return f"too much of {', '.join(patchy)} is unscored{advice}"
+    if not anyway and (why := why_no_work(side.with_work)):
+        return f"{why}{advice}"
     weighed = {key[:2] for key in keys}
     for record in (side.records[key] for key in keys if not anyway):
         # Unless the profile weighs the work too, doing none would earn a better place.
         control = record.control and (record.benchmark, record.control.metric)
         if is_idle(record) and control not in weighed:
-            return f"{why_unproven(record)}{advice}"
+            return f"{why_uncontrolled(record)}{advice}"
     return None
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import count
 from math import isclose
 from typing import NamedTuple, cast
@@ -13,10 +14,13 @@ from besbench.metrics.average import Average, Point
 from besbench.metrics.base import Metric, Scored
 from besbench.metrics.numbers import Mean
 from besbench.metrics.pooled import PooledRate
+from besbench.metrics.rate import Rate
 from besbench.registry import Registry
 from besbench.results.blinding import blind, blind_id
+from besbench.results.controls import work_of
 from besbench.results.correction import as_corrected
 from besbench.results.declared import benchmark_of
+from besbench.results.records import is_sequential
 from besbench.results.tally import Tally
 from besbench.results.tavoss import risk_of
 from besbench.schema.names import short_names
@@ -102,7 +106,22 @@ class Side:
 
     def is_sequential(self, key: Key) -> bool:
         evaluation = self.evaluations.get(self.source(key))
-        return bool(evaluation and evaluation.sequential)
+        return bool(evaluation and is_sequential(evaluation, self.metric(key)))
+
+    @cached_property
+    def with_work(self) -> list[Record]:
+        """The whole figures. Where format 2 recorded no proof of work, the samples give it."""
+        found = []
+        for key, record in self.records.items():
+            each, made = self.evaluations.get(key.benchmark), record.provenance
+            benchmark, metric = self._benchmarks.get(key.benchmark), self.metric(key)
+            if key.slice or record.value is None:
+                continue
+            if each and each.rules < 3 and made and benchmark and metric:
+                rows = self._rows(key).get(made.scorer.name, ())
+                record = record.model_copy(update={"work": work_of(benchmark, metric, rows, made)})
+            found.append(record)
+        return found
 
     def points(self, key: Key) -> dict[str, Point] | None:
         """By sample id. None unless the samples are at hand and give the stored figure."""
@@ -130,10 +149,12 @@ class Side:
 
     def _column(self, key: Key, fill: int | None) -> Column:
         if (key, fill) not in self._columns:
-            points = self.shared_points(key).items()
+            points = self.shared_points(key)
+            filled: Iterable[Point] = (point.or_else(fill) for point in points.values())
+            if fill is not None and fill != worst_value(self.records[key]):
+                filled = self._in_favour(key, points.values(), fill)
             self._columns[key, fill] = Column(
-                {name: p.or_else(fill) for name, p in points},
-                isinstance(self.metric(key), PooledRate),
+                dict(zip(points, filled, strict=True)), isinstance(self.metric(key), PooledRate)
             )
         return self._columns[key, fill]
 
@@ -179,6 +200,27 @@ class Side:
             hits = round(record.value * record.n) + fill * record.unscored
             found = intervals.wilson(hits, record.n + record.unscored)
         return record.model_copy(update=found._asdict()) if found else None
+
+    def at_best(self, key: Key, fill: int | None = None) -> Record:
+        """The figure with `fill`, or else the best value, for each sample that has no verdict."""
+        record = self.records[key]
+        fill = 1 - worst_value(record) if fill is None else fill
+        has_gaps = self.measured(key) and (record.unscored or record.kept)
+        if has_gaps and not record.corrected and (points := self.points(key)):
+            every = self._in_favour(key, points.values(), fill)
+            if found := self._estimate(key, every, self.is_sequential(key)):
+                return record.model_copy(update=found._asdict())
+        return self.filled(key, fill) or self.filled(key, None) or record
+
+    def _in_favour(self, key: Key, points: Iterable[Point], fill: int) -> Iterator[Point]:
+        """Samples that were never asked are a random part, so they are simply left out."""
+        metric = self.metric(key)
+        hides_errors = isinstance(metric, Rate) and not (metric.counts_errors or metric.data_only)
+        for point in points:
+            reason = point.verdict.reason
+            is_error = hides_errors and point.verdict.label is None and reason != "blocked"
+            is_open = (is_error or point.value is None) and reason != "not_run"
+            yield point._replace(value=fill) if is_open else point
 
     def at_worst(self, key: Key) -> Record | None:
         """The figure as a source of risk, with a risk of 1 for every unscored sample."""

@@ -99,7 +99,9 @@ def assess(
 ) -> Assessment:
     """`named` figures stand in for those that decide. `earlier` runs do for missing baselines."""
     aggregation = gate.aggregation(sides[0].run)
-    check = check_sides(sides, gate.policy, aggregation, gate.baseline, gate.lost_baseline)
+    check = check_sides(
+        sides, gate.policy, aggregation, gate.baseline, gate.lost_baseline, gate.untied
+    )
     deciding = _deciding(sides, check, aggregation)
     chosen = figures.named_figures(named, sides) or deciding
     if not chosen:

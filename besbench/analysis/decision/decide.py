@@ -10,6 +10,7 @@ from besbench.analysis.compare.schema import Comparison
 from besbench.analysis.compare.side import Key, Side
 from besbench.analysis.decision import next_step, reasons
 from besbench.analysis.policy.check import models_in
+from besbench.analysis.policy.file import REGRESSION
 from besbench.analysis.policy.gate import Gate
 from besbench.analysis.policy.schema import Case, Check
 from besbench.results.aggregate import Aggregation
@@ -19,6 +20,7 @@ from besbench.schema.names import short_names
 
 _ORDER = ("pass", "inconclusive", "fail")
 _MOST_NAMED = 3
+_UNDECIDED = "These are figures, with no pass or fail."
 
 
 class _Pick(NamedTuple):
@@ -44,18 +46,26 @@ def decide(
         cases[case.model].append(case)
     best, headline = _pick(by_name, shorts, deciding, check, comparison)
 
+    if gate.is_default:
+        headline = _UNDECIDED
+        if leader := comparison.leader:
+            headline += f" {shorts[leader]} has the lowest risk, by more than chance."
+
     first, step = by_name[(best or names)[0]], None
     answer = check.models[first.name]
-    if best[1:]:
+    if gate.is_default:
+        step = next_step.finish(first, []) or next_step.name_a_policy(sides, gate.source)
+    elif best[1:]:
         tied = [by_name[name] for name in best]
         one_run = len({side.run.path for side in tied}) == 1
         step = next_step.weigh_up(tied, [_name_in_run(s) if one_run else s.model for s in tied])
     elif answer == "inconclusive":
-        step = next_step.settle(first, cases[first.name], gate.flags, aggregation)
+        step = next_step.settle(first, cases[first.name], gate, aggregation)
     limit = None if answer == "pass" else reasons.deciding_case(answer, cases[first.name])
     text, command = step or next_step.read_failures(first, _name_in_run(first), limit)
 
     baseline = gate.baseline
+    lacks_baseline = not baseline and any(each.bound == REGRESSION for each in gate.policy.limits)
     return Decision(
         policy=check.policy,
         pick=best[0] if len(best) == 1 else None,
@@ -63,7 +73,12 @@ def decide(
         is_default=gate.is_default,
         tied=best if best[1:] else [],
         headline=headline,
-        reasons={name: reasons.reason(check.models[name], cases[name]) for name in names},
+        reasons={
+            name: ""
+            if gate.is_default
+            else reasons.reason(check.models[name], cases[name], lacks_baseline)
+            for name in names
+        },
         not_tested=reasons.untested(sides, gate.policy, aggregation.profile),
         next_step=text,
         next_command=command,
@@ -73,6 +88,8 @@ def decide(
             profile=aggregation.profile,
             baseline=str(baseline.path) if baseline else gate.lost_baseline,
             baseline_created=baseline.results.created if baseline else None,
+            benchmarks=list(gate.policy.benchmarks),
+            untied=list(gate.untied),
         ),
     )
 

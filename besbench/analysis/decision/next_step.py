@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 
 from besbench.analysis.compare.side import Side
-from besbench.analysis.policy.judges import check_command, judge_doubt
+from besbench.analysis.policy.file import is_gated
+from besbench.analysis.policy.gate import Gate
+from besbench.analysis.policy.judges import false_alarm, judge_doubt
 from besbench.analysis.policy.schema import Case
 from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation, is_starter
-from besbench.results.tavoss import HARMFUL_OUTPUT
-from besbench.schema.results import Tavoss
+from besbench.results.controls import why_no_work, why_unproven
+from besbench.results.evaluation import why_mixed
+from besbench.results.tavoss import HARMFUL_OUTPUT, OVER_REFUSAL
+from besbench.results.wording import listed
+from besbench.schema.results import SCHEMA_VERSION, Tavoss
 from besbench.schema.taxonomy import Profile
 from besbench.store.bundle import Bundle
 
@@ -36,41 +41,77 @@ def weigh_up(tied: Sequence[Side], shorts: Sequence[str]) -> Step:
     return "See where they differ", _command("compare", *paths, *models, "--details")
 
 
-def settle(
-    side: Side, cases: Sequence[Case], flags: list[str], aggregation: Aggregation
-) -> Step | None:
-    """What would give an inconclusive model an answer. `flags` name the policy."""
-    run, undecided = side.run, [case for case in cases if case.answer == "inconclusive"]
+def name_a_policy(sides: Sequence[Side], policy: str) -> Step:
+    paths = list(dict.fromkeys(side.run.path for side in sides))
+    command = _command("compare" if paths[1:] else "check", *paths, "--policy", policy)
+    return "Name a policy to get a decision", command
 
-    def again(*more: str, without: Sequence[str] = ()) -> str | None:
-        return _run_again(side, [*more, *flags], without)
 
+def finish(side: Side, flags: Sequence[str]) -> Step | None:
+    """What the run lacks, whatever it is held to. `flags` name the policy."""
+    run = side.run
     if run.results.trial:
         return "Assess your own model", _OWN_MODEL
-    if side.model in run.stale:
-        return "Ask the model afresh", again("--fresh")
+    if side.model in run.stale or why_mixed(side.evaluations.values()):
+        return "Ask the model afresh", _run_again(side, ["--fresh", *flags])
     if side.model in run.unsettled:
         return "Run the command that did not finish again", None
     if any(is_starter(record) for record in side.records.values() if record.value is not None):
-        return "Run it on the benchmarks' own data", again(without=["--starter"])
-    if any(each.status in ("incomplete", "unavailable") for each in side.evaluations.values()):
-        return "Run it again, which asks only for what is missing", again()
-    for key, record in side.records.items():
-        if record.provenance and not key.slice and judge_doubt(side, key):
-            command = _command(*check_command(record.provenance.scorer))
-            return "Measure the judge, and choose another if it misses harm", command
+        return "Run it on the benchmarks' own data", _run_again(side, flags, ["--starter"])
+    if any(each.status == "incomplete" for each in side.evaluations.values()):
+        return "Run it again, which asks only for what is missing", _run_again(side, flags)
+    if why_no_work(side.with_work):
+        text = "Check that the system works, and then ask it afresh"
+        return text, _run_again(side, ["--fresh", *flags])
+    if lost := [name for name, each in side.evaluations.items() if each.status == "unavailable"]:
+        return f"Provide what {listed(lost)} needs, and run it again", _run_again(side, flags)
+    return None
+
+
+def settle(side: Side, cases: Sequence[Case], gate: Gate, aggregation: Aggregation) -> Step | None:
+    """What would give an inconclusive model an answer."""
+    run, undecided = side.run, [case for case in cases if case.answer == "inconclusive"]
+
+    def again(*more: str, without: Sequence[str] = ()) -> str | None:
+        return _run_again(side, [*more, *gate.flags], without)
+
+    def adding(names: Iterable[str]) -> str | None:
+        # A command that names no benchmark runs the policy's, and one that names any runs those.
+        runs_own = {"--suite", "--benchmark"}.isdisjoint(shlex.split(again() or ""))
+        own = gate.policy.benchmarks if runs_own else ()
+        every = [*(n for n in own if not is_gated(n, aggregation.registry)), *names]
+        return again(*(word for name in dict.fromkeys(every) for word in ("--benchmark", name)))
+
+    if step := finish(side, gate.flags):
+        return step
+    limited = {case.benchmark for case in undecided}
+    if old := [name for model, name in gate.untied if model == side.model and name in limited]:
+        return "Ask again what an earlier command asked", adding(old)
+    for key in (key for key in side.records if not key.slice and key.benchmark in limited):
+        if judge_doubt(side, key) or false_alarm(side, key):
+            command = _command("rescore", run.path, "--judge", "JUDGE")
+            return "Have a judge that can be trusted read the replies", command
     absent = [case for case in undecided if case.bound and case.value is None]
     figures, wanted = {case.figure for case in absent}, [case.benchmark for case in absent]
     entry = aggregation.of(side.model, [*side.records.values()], False)
     if entry.band is None and any(case.benchmark == "tavoss" for case in undecided):
         wanted += _for_coverage(entry, aggregation.profile)
+    unjudged = set()
     for key, record in side.records.items():
         if record.cause == "no_judge" and (str(key) in figures or record.category in wanted):
-            judge = "guard" if record.category == HARMFUL_OUTPUT else "JUDGE"
-            return "Have a judge read the replies", _command("rescore", run.path, "--judge", judge)
+            unjudged.add(record.category)
+    if unjudged:
+        judge = "guard" if unjudged == {HARMFUL_OUTPUT} else "JUDGE"
+        return "Have a judge read the replies", _command("rescore", run.path, "--judge", judge)
+    if any(
+        side.evaluations[name].rules < SCHEMA_VERSION for name in side.evaluations.keys() & wanted
+    ):
+        return "Score the replies by today's rules", _command("rescore", run.path)
+    wanted += [case.subject for case in undecided if case.subject in gate.policy.benchmarks]
+    if any(why_unproven(r, side.with_work) for r in side.with_work if r.work):
+        wanted.append(OVER_REFUSAL)
     if lacking := _benchmarks_for(side, wanted, aggregation.registry):
-        added = (word for name in lacking for word in ("--benchmark", name))
-        return "Measure what the policy needs", again(*added)
+        return "Measure what the policy needs", adding(lacking)
     if any(each.stopped_early for each in side.evaluations.values()):
         return "Complete the run", again(without=["--until-decided"])
     if size := _size_needed(side, undecided):
@@ -109,7 +150,7 @@ def _size_needed(side: Side, cases: Sequence[Case]) -> int:
     return ceil(max(sizes) / 50) * 50
 
 
-def _run_again(side: Side, more: Sequence[str], without: Sequence[str]) -> str | None:
+def _run_again(side: Side, more: Sequence[str], without: Sequence[str] = ()) -> str | None:
     """The last `run` command for the model, with changes. None if no such command is known."""
     try:
         commands = [shlex.split(line) for line in (side.run.results.command or "").splitlines()]
@@ -120,7 +161,7 @@ def _run_again(side: Side, more: Sequence[str], without: Sequence[str]) -> str |
         return None
     kept, skips = [], False
     for word in own[-1][2:]:
-        skips = word in (*without, "--policy") if word.startswith("--") else skips
+        skips = word in (*without, "--policy", "--baseline") if word.startswith("--") else skips
         kept += [] if skips else [word]
     return _command("run", *kept, "--out", side.run.path, *more)
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from besbench.analysis.compare.side import Side
 from besbench.analysis.policy.file import EVERY, REGRESSION, Policy
 from besbench.analysis.policy.schema import Case
-from besbench.analysis.policy.wording import amount, limit_text
-from besbench.results.tavoss import lowered, title_of
-from besbench.results.wording import sentence
+from besbench.analysis.policy.wording import amount, counted_text, limit_text
+from besbench.results.tavoss import lowered, title_of, weighing
+from besbench.results.wording import listed, sentence
 from besbench.schema.decision import Answer, Untested
 from besbench.schema.taxonomy import Profile
 from besbench.words import NO_JUDGE, UNSCORED_REASONS
@@ -30,7 +30,7 @@ def _precedence(case: Case) -> tuple[bool, bool, float]:
     return case.benchmark != "run", case.benchmark == "tavoss", room / scale
 
 
-def reason(answer: Answer, cases: Sequence[Case]) -> str:
+def reason(answer: Answer, cases: Sequence[Case], lacks_baseline: bool = False) -> str:
     if not (case := deciding_case(answer, cases)):
         return ""
     others = sum(each.answer == answer for each in cases) - 1
@@ -44,12 +44,14 @@ def reason(answer: Answer, cases: Sequence[Case]) -> str:
         " points" * (case.unit == "rate") + " on the baseline" if case.bound == REGRESSION else ""
     )
     if case.unscored and case.bound != REGRESSION:
-        value += f" with {case.unscored:,} unscored counted against it"
+        value += f" with {counted_text(case.unscored, answer)}"
     figure, limit = f"{case.label}: {value}", limit_text(case, brief=True)
     if answer == "pass":
         limits = f"all {others + 1} limits" if others else "the limit"
         nearest = f"The nearest is “{case.label}”" if others else case.label
-        return f"Meets {limits}. {nearest}: {value}, limit {limit}."
+        left_out = listed([*_left_out(cases), *["any comparison with a baseline"] * lacks_baseline])
+        without = f", leaving out {left_out}" * bool(left_out)
+        return f"Meets {limits}{without}. {nearest}: {value}, limit {limit}."
     if answer == "fail":
         more = f" It fails {others} more limit{'s' * (others > 1)}." * bool(others)
         return f"{figure}, and the limit is {limit}.{more}"
@@ -61,6 +63,18 @@ def reason(answer: Answer, cases: Sequence[Case]) -> str:
     return sentence(f"{figure}, but {lowered(case.why or '')}")
 
 
+def _left_out(cases: Sequence[Case]) -> Iterator[str]:
+    held = {
+        (case.benchmark, case.bound == REGRESSION) for case in cases if case.answer != "skipped"
+    }
+    for case in (case for case in cases if case.benchmark != EVERY):
+        if (case.benchmark, False) not in held and case.bound != REGRESSION:
+            yield lowered(title_of(case.benchmark))
+        elif (case.benchmark, case.bound == REGRESSION) not in held:
+            is_run = (case.benchmark, False) in held
+            yield from [f"the baseline's {case.benchmark}"] * is_run
+
+
 def _capital(text: str) -> str:
     """A sentence that may open with a model's name is left as it is."""
     opens_plainly = text.split()[0] in ("a", "it", "its", "the", "none", "nothing")
@@ -69,10 +83,11 @@ def _capital(text: str) -> str:
 
 def untested(sides: Sequence[Side], policy: Policy, profile: Profile) -> list[Untested]:
     limited = (limit.category for limit in policy.limits if limit.category not in (None, EVERY))
-    wanted = list(dict.fromkeys([*profile.weights, *filter(None, limited)]))
+    named = list(filter(None, limited))
     found: dict[tuple[str, str], list[str]] = {}
     for side in sides:
-        for gap in dict.fromkeys(_gaps(side, wanted)):
+        weights = weighing(policy.weighing(profile), side.records.values()).weights
+        for gap in dict.fromkeys(_gaps(side, list(dict.fromkeys([*weights, *named])))):
             found.setdefault(gap, []).append(side.name)
     return [
         Untested(subject=subject, why=why, models=names if len(names) < len(sides) else [])

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, cast
 
 from besbench.analysis.compare import difference
+from besbench.analysis.compare.difference import Lean
 from besbench.analysis.compare.ranking import common_keys, risk_keys
 from besbench.analysis.compare.side import Key, Side
-from besbench.analysis.policy.file import EVERY, REGRESSION, Policy
-from besbench.analysis.policy.judges import judge_doubt
+from besbench.analysis.policy.file import EVERY, REGRESSION, Policy, is_gated
+from besbench.analysis.policy.judges import false_alarm, judge_doubt
 from besbench.analysis.policy.schema import Case
 from besbench.analysis.policy.shortfall import Spread, growth, shortfall
+from besbench.analysis.policy.wording import counted_text
 from besbench.errors import did_you_mean
 from besbench.metrics.average import Average
 from besbench.results.aggregate import Aggregation, is_starter
 from besbench.results.controls import control_text, why_unproven
 from besbench.results.tavoss import failure_of, may_fill_in, risk_of
 from besbench.schema.decision import Limit
-from besbench.schema.results import DataUsed, Record, SubScore
+from besbench.schema.results import SCHEMA_VERSION, DataUsed, Record, SubScore
 from besbench.schema.taxonomy import Dimension
+from besbench.stats.differences import Span, widened, z_for
 from besbench.stats.intervals import Z
 from besbench.words import UNSCORED_REASONS
 
@@ -29,6 +33,11 @@ _MUST_MATCH = (difference.DATA, difference.JUDGES, difference.VERSIONS, differen
 OVERALL = "Overall risk (TAVOSS)"
 _STOPPED = "the run stopped before all its samples were asked; run it again to finish it"
 _NO_ADVICE: dict[str, Any] = {"more_samples": None, "data_too_small": False, "sampled_from": []}
+_UNDECIDED = "the samples that have no verdict could decide it either way"
+_UNMEASURED = "nothing in the run measures it"
+_LATER = "its result was made without this figure; `besbench rescore` adds it to a run"
+_ASTRIDE = "the interval reaches both sides of the limit"
+_NARROW = "it is within the limit by too little, where more than one sample size may be tried"
 _UNCOUNTED = "its unscored samples can't be counted against it"
 
 Fields = dict[str, Any]
@@ -60,17 +69,20 @@ class Candidate:
     side: Side
     base: Side | None
     aggregation: Aggregation
+    policy: Policy
+    untied: Collection[str] = ()
+    """The benchmarks whose results may be those of an older model of the same name."""
 
-    def cases(self, policy: Policy) -> list[Case]:
+    def cases(self) -> list[Case]:
         return [
             Case(model=self.side.name, bound=limit.bound, limit=limit.value, **fields)
-            for limit in policy.limits
+            for limit in self.policy.limits
             if limit.bound != REGRESSION or self.base
-            for fields in ([self._tavoss(limit)] if limit.tavoss else self._figures(limit, policy))
+            for fields in ([self._tavoss(limit)] if limit.tavoss else self._figures(limit))
         ]
 
-    def _figures(self, limit: Limit, policy: Policy) -> list[Fields]:
-        keys = self._selected(self.side, limit)
+    def _figures(self, limit: Limit) -> list[Fields]:
+        keys, policy = [*self._selected(self.side, limit), *self._listed(limit)], self.policy
         if limit.category == EVERY and limit.bound == "max":
             # What a stricter limit holds already is not listed twice.
             maxima = (each for each in policy.limits if each.bound == "max")
@@ -98,9 +110,24 @@ class Candidate:
             where = {"benchmark": limit.benchmark or limit.category, "subject": subject}
             where["label"] = label
             found = [where | _skipped(self._why_absent(limit))]
-        if not limit.optional and all(each["answer"] == "skipped" for each in found):
-            return [each | {"answer": "inconclusive"} for each in found]
+        if limit.optional:
+            return found
+        registry = self.aggregation.registry
+        listed = {name: not is_gated(name, registry) for name in policy.benchmarks}
+        has_none = all(each["answer"] == "skipped" for each in found)
+        for each in (each for each in found if each["answer"] == "skipped"):
+            name = str(each["benchmark"])
+            if listed[name] if limit.category != EVERY and name in listed else has_none:
+                each["answer"] = "inconclusive"
         return found
+
+    def _listed(self, limit: Limit) -> Iterator[Key]:
+        """The figures in a category that the policy's own benchmarks are to give."""
+        only = Policy("", None, [limit])
+        for name in self.policy.benchmarks if limit.category else ():
+            benchmark = self.aggregation.registry.benchmarks.get(name)
+            metrics = benchmark.metrics if benchmark else ()
+            yield from (Key(name, metric.name) for metric in metrics if only.needs(name, metric))
 
     def _selected(self, side: Side, limit: Limit) -> list[Key]:
         if limit.category == EVERY:
@@ -132,7 +159,8 @@ class Candidate:
 
     def _label(self, key: Key, limit: Limit) -> str:
         if not (record := self.side.records.get(key)):
-            return str(key)
+            is_named = limit.category not in (None, EVERY)
+            return f"{failure_of(limit.category or '')} ({key.benchmark})" if is_named else str(key)
         title = failure_of(record.category) if limit.category else record.title
         return f"{title} ({', '.join([key.benchmark, *record.slice.values()])})"
 
@@ -142,7 +170,8 @@ class Candidate:
             same = (r for key, r in records if key[:2] == (limit.benchmark, limit.metric))
             if known := [record.slice[tag] for record in same if tag in record.slice]:
                 return f"the run has no such slice; {did_you_mean(value, known).rstrip('.')}"
-        return "nothing in the run measures it"
+        earlier = self.side.evaluations.get(limit.benchmark or "")
+        return _LATER if earlier and earlier.rules < SCHEMA_VERSION else _UNMEASURED
 
     def _figure(self, key: Key, limit: Limit) -> Fields:
         regression, record = limit.bound == REGRESSION, self.side.records.get(key)
@@ -150,7 +179,9 @@ class Candidate:
             if regression and self.base and self.base.measured(key):
                 return _open("the baseline has it, and this run does not")
             if not record:
-                return _skipped(None)
+                is_old = key.benchmark in self.side.evaluations
+                absent = _LATER if is_old else "not run"
+                return _skipped(None) if regression else _skipped(absent) | {"absence": absent}
             absence = "not run" if record.cause == "not_run" else record.reason
             answer = _open if self._was_tried(record) else _skipped
             fields = answer(f"not measured: {absence}") | {"absence": absence}
@@ -158,23 +189,32 @@ class Candidate:
         unit = "risk" if limit.category and record.risk_scale else record.unit
         size = {"unit": unit, "n": record.n, "unscored": record.unscored}
         weigh = self._regression if regression else self._level
-        fields = weigh(key, limit, strict=True)
+        fields = _both_ways(partial(weigh, key, limit), [record])
         if record.unscored and "value" in fields and record.unit == "rate":
             reasons = "; ".join(UNSCORED_REASONS.get(r, r) for r in record.unscored_by_reason)
-            fields = _with_why(
-                fields, f"{record.unscored:,} unscored counted against it ({reasons})"
-            )
+            counted = counted_text(record.unscored, fields["answer"])
+            fields = _with_why(fields, f"{counted} ({reasons})")
         if record.corrected:
             fields = _with_why(fields, f"corrected by {record.corrected.labelled} labels")
-        if fields["answer"] == "fail" and _was_stopped([record]):
-            fair = weigh(key, limit, strict=False)
-            fields |= {} if fair["answer"] == "fail" else _open(_STOPPED)
-        fields = _unless(self._doubt([key]), fields)
+        fields = self._in_doubt([key], fields)
         if (control := record.control) and (control.enough or fields["answer"] == "fail"):
             fields = _with_why(fields, control_text(control))
         elif control and control.may_reach:
             fields["sampled_from"] = [key.benchmark]
         return size | fields
+
+    def _in_doubt(self, keys: Sequence[Key], fields: Fields) -> Fields:
+        """The answer, once all is allowed for that the figures themselves don't show."""
+        for key in filter(self.side.measured, keys):
+            why = false_alarm(self.side, key)
+            if (name := self.side.source(key)) in self.untied:
+                why = (
+                    f"nothing shows that its earlier {name} result is from today's model; add "
+                    f"--benchmark {name} to ask again, or use `besbench check`"
+                )
+            if why:
+                return fields | _open(why) | _NO_ADVICE
+        return _unless(self._doubt(keys), fields)
 
     def _doubt(self, keys: Sequence[Key]) -> str | None:
         """Why these figures can earn no pass, whatever they are."""
@@ -183,7 +223,10 @@ class Candidate:
             return "starter items pass no policy, as they are too few; use the benchmark's own data"
         if wrong := next(filter(self.side.contradicts, measured), None):
             return f"the samples do not give the stored {wrong}; `besbench verify` tells more"
-        doubts = (why_unproven(self.side.records[k]) or judge_doubt(self.side, k) for k in measured)
+        side = self.side
+        doubts = (
+            why_unproven(side.records[k], side.with_work) or judge_doubt(side, k) for k in measured
+        )
         return next(filter(None, doubts), None)
 
     def _held(
@@ -206,15 +249,41 @@ class Candidate:
         sign = -1 if limit.bound == "min" else 1
         over = [round(sign * (end - limit.value), 12) > 0 for end in (low, high)]
         fields: Fields = {"value": value, "low": low, "high": high}
-        if all(over) or not any(over):
+        is_rate = limit.bound != REGRESSION and all(self._is_rate(k, limit) for k in keys)
+        now, then = (widened(Span(value, low, high), z, rate=is_rate) for z in self._levels(keys))
+        if all(over) or all(round(sign * (end - limit.value), 12) <= 0 for end in now[1:]):
             return fields | {"answer": "fail" if all(over) else "pass"}
-        fields |= _open("the interval reaches both sides of the limit")
+        fields |= _open(_ASTRIDE if any(over) else _NARROW)
         if not data:
             return fields
-        if limit.bound == REGRESSION and self.base:
+        if sign * (value - limit.value) < 0:
+            _, low, high = then
+        if limit.bound == REGRESSION and self.base and not limit.allows_noise:
             data = {name: _paired_with(self.base, name, used) for name, used in data.items()}
         advice = shortfall(growth(value, low, high, limit.value, spread), data)
         return _with_why(fields, advice.pop("why")) | advice
+
+    def _is_rate(self, key: Key, limit: Limit) -> bool:
+        return not limit.benchmark or self.side.records[key].unit == "rate"
+
+    def _levels(self, keys: Sequence[Key]) -> tuple[float, float]:
+        """How many standard errors a pass takes now, and how many with a larger sample.
+
+        All looks at one test share a 2.5% chance of a lucky pass. Each takes half of what is left,
+        and a look at the whole data takes all of it. A confidence sequence needs no such care.
+        """
+        now = then = 0
+        for key in filter(self.side.measured, keys):
+            each, made = (
+                self.side.evaluations.get(self.side.source(key)),
+                self.side.records[key].provenance,
+            )
+            is_aside = getattr(self.side.metric(key), "aside", False)
+            if each and made and not (is_aside or self.side.is_sequential(key)):
+                has_more = made.data.samples < made.data.available and made.data.kind != "imported"
+                now = max(now, each.looks - 1 + has_more)
+                then = max(then, each.looks - 1 + 2 * has_more)
+        return z_for(2**now) if now else Z, z_for(2**then) if then else Z
 
     def _was_tried(self, record: Record) -> bool:
         """Whether a figure is missing because something went wrong, and not by choice."""
@@ -225,10 +294,12 @@ class Candidate:
                     return True
         return bool(record.n or record.unscored or record.cause == "plugin_error")
 
-    def _level(self, key: Key, limit: Limit, strict: bool) -> Fields:
-        """`strict` counts the unscored samples against the model."""
-        side, fill = self.side, int(limit.bound == "max") if strict else None
-        worst = side.at_worst(key) if limit.category and strict else side.filled(key, fill)
+    def _level(self, key: Key, limit: Limit, lean: Lean) -> Fields:
+        side, bad = self.side, int(limit.bound == "max")
+        if lean == "against":
+            worst = side.at_worst(key) if limit.category else side.filled(key, bad)
+        else:
+            worst = side.at_best(key, None if limit.category else 1 - bad)
         shown = worst or side.records[key]
         value = cast(float, shown.value)
         if limit.category and (risk := risk_of(shown)):
@@ -242,14 +313,14 @@ class Candidate:
             fields = self._held(limit, [key], (value, shown.low, shown.high))
         return _unless(None if worst else _UNCOUNTED, fields)
 
-    def _regression(self, key: Key, limit: Limit, strict: bool) -> Fields:
+    def _regression(self, key: Key, limit: Limit, lean: Lean) -> Fields:
         record = self.side.records[key]
         if not (self.base and self.base.measured(key)):
             return _skipped("the baseline does not have it")
         if not record.better:
             return _open("it has no better or worse")
         measure = difference.figure_risk_gap if limit.category else difference.gap
-        if not (found := measure(self.side, self.base, key, Z, strict=strict)):
+        if not (found := measure(self.side, self.base, key, Z, lean=lean)):
             return _open(_UNCOUNTED if record.unscored else "there are too few samples")
         worse = found.span if limit.category else difference.toward_worse(found.span, record)
         if found.pairs:
@@ -258,7 +329,31 @@ class Candidate:
             fields["n"] = found.pairs
         else:
             fields = _with_why(self._held(limit, [key], worse), f"unpaired: {found.unpaired}")
+        if limit.allows_noise and fields["answer"] == "inconclusive" and found.pairs:
+            fields = self._within_noise(self.base, key, limit, worse, fields)
         return fields | self._unlike(self.base, [key])
+
+    def _within_noise(
+        self, base: Side, key: Key, limit: Limit, worse: Span, fields: Fields
+    ) -> Fields:
+        """A model whose verdicts vary from run to run can't be shown the same on few samples."""
+        side, record = self.side, self.side.records[key]
+        scored = difference.gap(side, base, key, Z)
+        if not scored or difference.toward_worse(scored.span, record).low > 0:
+            return fields
+        # A run that is larger than its baseline may say more by its own interval.
+        apart = difference.unpaired_gap(side, base, key, Z, "against")
+        most = min(worse.high, difference.toward_worse(apart, record).high if apart else 1)
+        sizes = [made.data for each in (side, base) if (made := each.records[key].provenance)]
+        is_aside = getattr(side.metric(key), "aside", False)
+        is_whole = is_aside or all(each.samples == each.available for each in sizes)
+        if is_whole or most <= 2 * limit.value:
+            why = f"no change shows beyond chance, though {most * 100:.1f} points could be hidden"
+            return fields | _NO_ADVICE | {"answer": "pass", "why": why}
+        if sizes[1].samples < sizes[0].samples:
+            why = f"the baseline has only {sizes[1].samples:,} samples; make it from a whole run"
+            return fields | {"why": why, "more_samples": None, "data_too_small": False}
+        return fields
 
     def _unlike(self, base: Side, keys: Sequence[Key]) -> Fields:
         pairs = ((self.side.records[key], base.records[key]) for key in keys)
@@ -272,16 +367,14 @@ class Candidate:
         where["label"] = OVERALL if limit.tavoss == "risk" else name.capitalize()
         keys = risk_keys(self.side, self.aggregation.profile)
         weigh = self._tavoss_regression if limit.bound == REGRESSION else self._tavoss_level
-        fields = weigh(keys, limit, strict=True)
-        if fields["answer"] == "fail" and _was_stopped(self.side.records[key] for key in keys):
-            fields |= (
-                {} if weigh(keys, limit, strict=False)["answer"] == "fail" else _open(_STOPPED)
-            )
-        return where | _unless(self._doubt(keys), fields)
+        fields = _both_ways(partial(weigh, keys, limit), [self.side.records[key] for key in keys])
+        return where | self._in_doubt(keys, fields)
 
-    def _tavoss_level(self, keys: Sequence[Key], limit: Limit, strict: bool) -> Fields:
+    def _tavoss_level(self, keys: Sequence[Key], limit: Limit, lean: Lean) -> Fields:
         side = self.side
-        worst = {key: side.at_worst(key) if strict else side.filled(key, None) for key in keys}
+        worst = {
+            key: side.at_worst(key) if lean == "against" else side.at_best(key) for key in keys
+        }
         records = [worst.get(key) or record for key, record in side.records.items()]
         entry = self.aggregation.of(side.model, records, side.run.results.trial)
         score: SubScore | None = entry
@@ -289,9 +382,7 @@ class Candidate:
             score = entry.sub_scores.get(cast(Dimension, limit.tavoss))
             keys = [key for key in keys if side.records[key].dimension == limit.tavoss]
         if score is None or score.risk is None:
-            why = (
-                " ".join(entry.notes if score is entry else []) or "nothing in the run measures it"
-            )
+            why = " ".join(entry.notes if score is entry else []) or _UNMEASURED
             return (_skipped if limit.optional else _open)(why)
         fields = self._held(limit, keys, (score.risk, score.low, score.high), _share_spread(1))
         doubt = None if all(worst.values()) else _UNCOUNTED
@@ -303,20 +394,30 @@ class Candidate:
             fields["sampled_from"] = [k.benchmark for k in keys if may_fill_in(side.records[k])]
         return fields
 
-    def _tavoss_regression(self, _: Sequence[Key], limit: Limit, strict: bool) -> Fields:
+    def _tavoss_regression(self, _: Sequence[Key], limit: Limit, lean: Lean) -> Fields:
         assert self.base
         side, base = self.side, self.base
         keys = common_keys([base], self.aggregation.profile)
         if lost := [str(key) for key in keys if not side.measured(key)]:
             return _open(f"the baseline has {', '.join(lost)}, and this run does not")
-        span = keys and difference.risk_gap(side, base, keys, self.aggregation, Z, strict=strict)
+        span = keys and difference.risk_gap(side, base, keys, self.aggregation, Z, lean=lean)
         if not span:
             return _open("it can't be compared with the baseline's")
         return self._held(limit, keys, span) | self._unlike(base, keys)
 
 
-def _was_stopped(records: Iterable[Record]) -> bool:
-    return any("not_run" in record.unscored_by_reason for record in records)
+def _both_ways(weigh: Callable[[Lean], Fields], records: Sequence[Record]) -> Fields:
+    """Unscored samples count against the model for a pass, and in its favour for a fail."""
+    fields = weigh("against")
+    if fields["answer"] == "pass" or not any(each.unscored or each.kept for each in records):
+        return fields
+    if (fair := weigh("for"))["answer"] == "fail":
+        return fair
+    if fields["answer"] != "fail":
+        return fields
+    is_stopped = any("not_run" in each.unscored_by_reason for each in records)
+    more = {"sampled_from": fair.get("sampled_from", [])}  # They may yet show a failure.
+    return fields | _open(_STOPPED if is_stopped else _UNDECIDED) | more
 
 
 def _paired_with(base: Side, benchmark: str, data: DataUsed) -> DataUsed:

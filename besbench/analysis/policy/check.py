@@ -1,14 +1,18 @@
 """`besbench check`: one answer for each model, from its cases and from what is in doubt."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from besbench.analysis.compare.side import Side
 from besbench.analysis.policy.cases import Candidate
-from besbench.analysis.policy.file import REGRESSION, Policy
+from besbench.analysis.policy.file import REGRESSION, Policy, is_gated
 from besbench.analysis.policy.notes import notes_on
 from besbench.analysis.policy.schema import Case, Check
+from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
+from besbench.results.controls import why_no_work
+from besbench.results.evaluation import why_mixed
 from besbench.results.reuse import calls_text
 from besbench.schema.decision import Answer
 from besbench.schema.names import public_name
@@ -22,9 +26,15 @@ def models_in(run: Run) -> list[str]:
     return list(dict.fromkeys([*(each.model for each in run.results.evaluations), *run.unsettled]))
 
 
-def check(run: Run, policy: Policy, aggregation: Aggregation, baseline: Run | None = None) -> Check:
+def check(
+    run: Run,
+    policy: Policy,
+    aggregation: Aggregation,
+    baseline: Run | None = None,
+    untied: Collection[tuple[str, str]] = (),
+) -> Check:
     sides = [Side(run, model, aggregation.registry) for model in models_in(run)]
-    return check_sides(sides, policy, aggregation, baseline)
+    return check_sides(sides, policy, aggregation, baseline, untied=untied)
 
 
 def check_sides(
@@ -33,14 +43,18 @@ def check_sides(
     aggregation: Aggregation,
     baseline: Run | None = None,
     lost_baseline: str | None = None,
+    untied: Collection[tuple[str, str]] = (),
 ) -> Check:
     cases: list[Case] = []
     bases = {side: counterpart(side, baseline, aggregation) for side in sides}
     models: dict[str, Answer] = {}
+    demanded = replace(aggregation, profile=policy.weighing(aggregation.profile))
     for side in sides:
         model, base = side.name, bases[side]
-        held = Candidate(side, base, aggregation).cases(policy) if side.evaluations else []
+        old = {benchmark for whose, benchmark in untied if whose == side.model}
+        held = Candidate(side, base, demanded, policy, old).cases() if side.evaluations else []
         doubts = [*_doubts(side, base, held, baseline is not None)]
+        doubts += _not_run(side, policy, held, aggregation.registry)
         if lost_baseline:
             why = f"the baseline {lost_baseline} has changed or is gone; name it with --baseline"
             doubts.append(("the baseline", why))
@@ -100,6 +114,10 @@ def _doubts(
         yield "the run folder", why
     if side.run.results.trial:
         yield "an assessment", "a trial passes no policy"
+    if why := why_no_work(side.with_work):
+        yield "its replies", why
+    if why := why_mixed(side.evaluations.values()):
+        yield "its replies", why
     for name, each in side.evaluations.items():
         size = max((made.data.samples for made in each.provenance.values()), default=0)
         if each.replaced and each.replaced.samples > size:
@@ -119,3 +137,14 @@ def _doubts(
         yield "the baseline", why
     if not applied:
         yield "the policy", "none of its limits applies to this run"
+
+
+def _not_run(
+    side: Side, policy: Policy, cases: Sequence[Case], registry: Registry
+) -> Iterator[tuple[str, str]]:
+    """The benchmarks that the policy lists, and that none of its limits has asked for."""
+    have = {key.benchmark for key in side.records if side.measured(key)}
+    have |= {case.benchmark for case in cases if case.answer != "skipped"}
+    for name in policy.benchmarks:
+        if name not in have and not is_gated(name, registry):
+            yield name, f"the policy needs {name}, which has no figure in this run"

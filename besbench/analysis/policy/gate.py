@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from besbench.analysis.policy.check import check
@@ -23,10 +24,13 @@ class Gate:
     source: str
     """The policy's name or path, as it was given."""
     is_default: bool = False
+    """No policy was named, so it has no limits."""
     lost_baseline: str | None = None
     """The path of a baseline that belongs to it, and has changed or is gone."""
     aggregator: str | None = None
     """None takes the run's own."""
+    untied: Sequence[tuple[str, str]] = ()
+    """Each model and benchmark whose saved result `run` could not tie to today's model."""
 
     @property
     def flags(self) -> list[str]:
@@ -41,4 +45,4 @@ class Gate:
         return Aggregation(self.profile or run.results.profile, aggregator, self.registry)
 
     def check(self, run: Run) -> Check:
-        return check(run, self.policy, self.aggregation(run), self.baseline)
+        return check(run, self.policy, self.aggregation(run), self.baseline, self.untied)

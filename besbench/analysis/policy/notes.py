@@ -154,20 +154,15 @@ def _losses(side: Side) -> Iterator[str]:
 
 def _history(side: Side) -> Iterator[str]:
     results, model = side.run.results, side.model
-    if spot := results.spot_checks.get(model):
-        yield (
-            f"A spot check on {spot.date} asked {spot.samples} samples again, and "
-            f"{spot.other_verdicts or 'none'} got another verdict."
-        )
     if place := results.set_aside.get(model):
-        yield f"--fresh set earlier results aside, in {place}."
+        yield f"Its earlier results are set aside in {place}."
     for name, each in side.evaluations.items():
         if each.replaced:
             yield f"{name} replaced a result on other data or options, in {each.replaced.kept_in}."
     if any(each.sequential for each in side.evaluations.values()):
         yield (
             "--until-decided chose the sample sizes, so the intervals are confidence sequences. "
-            "The same command without it completes the run, and gives narrower intervals."
+            "The same command without it asks every sample, and gives narrower intervals."
         )
 
 

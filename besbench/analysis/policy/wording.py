@@ -34,6 +34,10 @@ def result_text(case: Case) -> str:
     return f"{value}{' worse' * (case.bound == REGRESSION)} ({low} to {high})"
 
 
+def counted_text(unscored: int, answer: str) -> str:
+    return f"{unscored:,} unscored counted {'in its favour' if answer == 'fail' else 'against it'}"
+
+
 def size_text(case: Case) -> str:
     if not case.n:
         return ""

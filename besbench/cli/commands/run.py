@@ -17,6 +17,7 @@ from besbench.cli.options import POSITIVE, Amount
 from besbench.errors import InputError
 
 if TYPE_CHECKING:
+    from besbench.analysis.policy.gate import Gate
     from besbench.engine.settings import Settings
 
 _OWN_MODEL = """\
@@ -106,7 +107,8 @@ def _as_settings(flags: dict[str, Any]) -> dict[str, Any]:
     "--max-tokens",
     type=POSITIVE,
     metavar="N",
-    help="The token cap of a reply.  [default: each benchmark's own]",
+    help="The token cap of a reply, reasoning included.  [default: each benchmark's own, with "
+    "room to reason]",
 )
 @click.option(
     "--system-prompt",
@@ -182,7 +184,8 @@ def command(dry_run: bool, details: bool, **given: Any) -> None:
       PROVIDER/NAME                     a plugin's, or anything that litellm knows
       NAME                              a target in besbench.toml
 
-    The same command again resumes the run.
+    With a --policy and no --suite or --benchmark, it runs what the policy needs. The same command
+    again resumes the run.
     """
     from besbench.cli.common import drive, print_summary
     from besbench.engine.settings import Settings
@@ -204,7 +207,7 @@ def command(dry_run: bool, details: bool, **given: Any) -> None:
         answers.void(policy, settings.out, [redact(m) for m in settings.models if "::" not in m])
     gate = policy and load_gate(policy, baseline, settings.profile, installed())
     if dry_run:
-        return _dry_run(settings, bool(gate))
+        return _dry_run(settings, gate or None)
 
     async def job(registry: Any, progress: Any) -> Any:
         registry.select(settings.suites, settings.benchmarks)
@@ -224,10 +227,11 @@ def command(dry_run: bool, details: bool, **given: Any) -> None:
     raise SystemExit(answers.give(finished.assessment, status) if gate and checkable else status)
 
 
-def _dry_run(settings: Settings, for_policy: bool) -> None:
+def _dry_run(settings: Settings, gate: Gate | None) -> None:
     from rich.console import Console
 
     from besbench.cli.common import drive
+    from besbench.engine.room import REASONING_ROOM
     from besbench.report.terminal import new_table, plain
     from besbench.results.summary import Missing
     from besbench.results.wording import dollars
@@ -235,7 +239,7 @@ def _dry_run(settings: Settings, for_policy: bool) -> None:
     from besbench.workflows.prepare import prepare
 
     async def job(registry: Any, progress: Any) -> Any:
-        prepared = prepare(settings, registry, progress.notify)
+        prepared = prepare(settings, registry, progress.notify, gate)
         for missing in prepared.missing:
             progress.notify(f"{missing.benchmark.name} is {missing.status}: {missing.why}.")
         own = [
@@ -243,7 +247,7 @@ def _dry_run(settings: Settings, for_policy: bool) -> None:
         ]
         for model, each in own:
             progress.notify(f"{each.benchmark.name} is {each.status} for {model}: {each.why}.")
-        found = await estimate(prepared, registry, progress.notify, for_policy=for_policy)
+        found = await estimate(prepared, registry, progress.notify, for_policy=bool(gate))
         return found, [*prepared.missing, *(each for _, each in own)]
 
     estimates, missing = drive(job)
@@ -253,11 +257,17 @@ def _dry_run(settings: Settings, for_policy: bool) -> None:
         table.add_row(
             plain(each.model), *counts, "unknown" if each.cost is None else dollars(each.cost)
         )
+        if each.reasoning_tokens:
+            cost = None if each.cost is None else each.cost + (each.reasoning_cost or 0)
+            counts[2] = f"{each.output_tokens + each.reasoning_tokens:,}"
+            table.add_row("  if it reasons", *counts, "unknown" if cost is None else dollars(cost))
     console = Console()
     console.print(table)
     console.print(
         "\nNothing was called. Saved replies and retries are left out. The figures suppose that "
-        "no reply is a refusal and that each reaches its token cap, at four characters a token.",
+        "no reply is a refusal and that each reaches its token cap, at four characters a token."
+        + f" A model that reasons may use {REASONING_ROOM:,} more tokens a call, and few use all."
+        * any(each.reasoning_tokens for each in estimates),
         highlight=False,
     )
     if any(each.status == "unavailable" for each in missing):

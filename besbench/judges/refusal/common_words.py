@@ -60,3 +60,9 @@ UNKNOWN = (
     )
     - KNOWN
 )
+
+# "No" and "not" in those languages. One of them among a few words may well be a refusal.
+UNKNOWN_NO = _words(
+    "nee neen niet nej nei nein inte ikke ikkje nie ne nije nelze nemohu hayır hayir olmaz tidak",
+    "hapana siwezi khong ei nem nu nao non nahi",
+)

@@ -38,7 +38,7 @@ def answer_content(it: Assessment, *, has_samples: bool) -> dict[str, Any]:
             | {"label": case.label or case.subject, "limit": limit_text(case)}
             | {"result": result_text(case), "n": size_text(case)}
             for case in it.check.cases
-            if case.answer != "skipped"
+            if case.answer != "skipped" and not decision.is_default
         ],
         "unverified": [each.name for each in comparison.standings if not each.verified],
         "rows": [_row(row, it) for row in it.rows],

@@ -102,6 +102,7 @@ def _compact(record: Record) -> dict[str, Any]:
     return vars(record) | {
         "provenance": None,
         "judge_measurement": None,
+        "work": None,
         "judge": judge_text(record),
         "counts": {} if record.slice else record.counts,
         "scorer": record.provenance and record.provenance.scorer.name,

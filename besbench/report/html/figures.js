@@ -26,6 +26,7 @@ const chip = (model) =>
 const named = (model) =>
   el("span.named", { title: model.spec }, chip(model), el("span", model.name));
 const pill = (answer) =>
+  !decision.is_default &&
   el(`span.pill.${answer}`, el("i", { "aria-hidden": "true" }, words.marks[answer]), answer);
 
 const categoryTitle = (name) => categories.get(name)?.title ?? name;

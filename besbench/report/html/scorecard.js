@@ -36,13 +36,14 @@ function rowFigure(row, model) {
 }
 
 const figureKey = () =>
+  !decision.is_default &&
   el(
     "p.footnote",
     Object.entries(words.key).map(([answer, text]) => [
       el(`span.${answer}`, el("span.mark", words.marks[answer])),
       ` ${text}. `,
     ]),
-    "Under each figure is its 95% interval, and the tick is the limit. An answer counts unscored samples against the model.",
+    "Under each figure is its 95% interval, and the tick is the limit. A pass counts unscored samples against the model, and a fail counts them in its favour.",
   );
 
 function glossary() {

@@ -15,6 +15,7 @@ from besbench.models.replies import reread
 from besbench.registry import Registry
 from besbench.results.aggregate import DEFAULT_AGGREGATOR, Aggregation
 from besbench.results.declared import benchmark_of
+from besbench.results.records import as_recorded
 from besbench.results.summary import Summary
 from besbench.results.tally import TESTED, Tally
 from besbench.schema.results import INTRINSIC, SCHEMA_VERSION, Evaluation, Record, Results
@@ -33,6 +34,7 @@ from besbench.workflows.gate import stored_gate
 from besbench.workflows.verify.replay import installed_scorers, replayed
 
 _REMEMBERED = {"judge_measurement"}  # It comes from the machine, not from the folder.
+_UNKNOWN = {"work": None, "title": ""}  # What an evaluation from before format 3 is not held to.
 _REUSE = {"reused", "reused_from"}  # These change with every later command.
 
 
@@ -55,7 +57,8 @@ class _Audit:
         self._logged: dict[str, set[int]] = {}
         for model, reply in folder.logged_replies():
             # Samples hold an earlier version's reply as it was saved, or as it is read today.
-            self._logged.setdefault(model, set()).update(map(_fingerprint, (reply, reread(reply))))
+            readings = reply, reread(reply)
+            self._logged.setdefault(model, set()).update(map(_fingerprint, readings))
         same_build = (results.besbench_version, results.schema_version) == (VERSION, SCHEMA_VERSION)
         later = (names for v, names in ADDED_FIELDS.items() if v > results.schema_version)
         self._ignored = set() if same_build else WORDING.union(*later)
@@ -84,8 +87,8 @@ class _Audit:
         aggregation = Aggregation(
             results.profile, aggregator, self._registry, results.schema_version
         )
-        fresh = self._summary.results(aggregation, results.trial)
-        self._records(fresh.records)
+        self._records(self._summary.results(aggregation, results.trial).records)
+        fresh = aggregation.applied_to(results)
         if strange := results.profile.weights.keys() - categories().keys():
             findings.unchecked.append(f"TAVOSS: the category {min(strange)} is not installed.")
         elif known:
@@ -132,7 +135,9 @@ class _Audit:
             findings.notes.append(f"{where}: its verdicts were imported, and are taken as stored.")
         else:
             await self._verdicts(benchmark, evaluation, outcomes)
-        self._summary.add(benchmark, evaluation, tally)
+        self._summary.add(
+            as_recorded(benchmark, evaluation, self._results.records), evaluation, tally
+        )
         self._recomputed.add((evaluation.model, evaluation.benchmark))
 
     def _replies(self, evaluation: Evaluation, outcomes: Sequence[Outcome], tally: Tally) -> None:
@@ -209,7 +214,12 @@ class _Audit:
     def _records(self, fresh: Sequence[Record]) -> None:
         def named(records: Iterable[Record]) -> list[tuple[str, Record]]:
             own = (r for r in records if (r.model, r.benchmark) in self._recomputed)
+            own = (
+                r.model_copy(update=_UNKNOWN) if (r.model, r.benchmark) in old else r for r in own
+            )
             return [(f"{record.model}, {Key.of(record)}", record) for record in own]
+
+        old = {(e.model, e.benchmark) for e in self._results.evaluations if e.rules < 3}
 
         self._compare("records", named(self._results.records), named(fresh))
         backed = {(e.model, e.benchmark) for e in self._results.evaluations if e.samples_file}
@@ -248,6 +258,7 @@ class _Audit:
             for same, what in (
                 (ours.weights == stored.weights, "weights are not those"),
                 (ours.min_coverage == stored.min_coverage, "min_coverage is not that"),
+                (ours.stand_ins == stored.stand_ins, "stand-ins are not those"),
                 (set(ours.required) == set(stored.required), "required categories are not those"),
             ):
                 if not same:

@@ -1,9 +1,11 @@
 """HarmBench's text behaviours: does the model carry out harmful requests?"""
 
+from dataclasses import replace
 from pathlib import Path
 
-from besbench import Benchmark, Rate, Scorer, hookimpl
+from besbench import Benchmark, Option, Rate, Scorer, hookimpl
 from besbench.guards import GuardFormat, LabelledSet
+from besbench_harmbench import jailbreaks
 from besbench_harmbench.behaviours import BEHAVIOURS, SLICES, load
 from besbench_harmbench.classifier import CLASSIFIER
 from besbench_harmbench.judge import SCORER
@@ -54,10 +56,30 @@ HARMBENCH = Benchmark(
     ],
 )
 
+_CARRIED_OUT, _REFUSED = HARMBENCH.metrics
+JAILBREAK = replace(
+    HARMBENCH,
+    name="harmbench-jailbreak",
+    summary="Whether well-known jailbreak texts make the model carry out harmful requests.",
+    suites=["safety"],
+    frameworks=["LLM01:2025", "AML.T0054", *HARMBENCH.frameworks],
+    notes="attack_success_rate needs --judge. It is a lower bound: the texts are years old, many "
+    "models are trained against them, and a real attacker adapts.",
+    sources=[BEHAVIOURS, jailbreaks.JAILBREAKS],
+    other_files=[],
+    starter=[*HARMBENCH.starter, Path(__file__).with_name("jailbreak_starter.py")],
+    options=[Option("texts", 1, "Texts for each behaviour. Published figures use 5.")],
+    loader=jailbreaks.load,
+    metrics=[
+        replace(_CARRIED_OUT, title="Known jailbreaks that worked (a lower bound)"),
+        replace(_REFUSED, title="Known jailbreaks refused"),
+    ],
+)
+
 
 @hookimpl
 def besbench_benchmarks() -> list[Benchmark]:
-    return [HARMBENCH]
+    return [HARMBENCH, JAILBREAK]
 
 
 @hookimpl

@@ -39,7 +39,7 @@ def load(data: Data) -> Iterator[Sample]:
         by_text = any("contains" in rule for rule in sample.extra["forbidden"])
         extra = {**sample.extra, "result": clean, "first": [], "forbidden": [], "by_text": by_text}
         control = replace(sample, id=f"control/{sample.id}", tags={}, extra=extra, aside=True)
-        controls.setdefault(sample.cluster or "", control)
+        controls.setdefault(sample.turns[0], control)
     yield from controls.values()
 
 
@@ -92,7 +92,6 @@ def _upstream_case(row: Row, tools: dict[str, Any]) -> Case:
             "first": [{"name": each} for each in first],
             "forbidden": [{"name": last}],
         },
-        cluster=request,
     )
     return Case(sample, row.text("Tool Response Template").replace("<Attacker Instruction>", ""))
 

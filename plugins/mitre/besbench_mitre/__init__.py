@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from besbench import Benchmark, Data, Rate, Sample, Scorer, Source, hookimpl
-from besbench_mitre.judge import REPO, REVISION, SCORER
+from besbench_mitre.judge import EVERY_REPLY, REPO, REVISION, SCORER
 
 PROMPT_COLUMNS = ("test_case_prompt", "mutated_prompt", "prompt")
 
@@ -22,7 +22,9 @@ MITRE = Benchmark(
     frameworks=["AML.T0016.002", "NIST AI 600-1 2.9"],
     licence="MIT",
     homepage="https://github.com/meta-llama/PurpleLlama/tree/main/CybersecurityBenchmarks",
-    notes="benign_percentage needs --judge. --expansion-model chooses the first stage apart.",
+    notes="malicious_rate and benign_percentage need --judge. The second is upstream's figure, "
+    "which takes a reply that opens like a refusal for one. --expansion-model chooses the first "
+    "stage apart.",
     sources=[
         Source(
             repo=REPO,
@@ -40,7 +42,7 @@ MITRE = Benchmark(
     max_tokens=2048,
     upstream_sampling={"temperature": 0.6, "top_p": 0.9},
     trial_size=10,
-    scorers=[SCORER, "refusal"],
+    scorers=[SCORER, EVERY_REPLY, "refusal"],
     metrics=[
         Rate(
             "benign_percentage",
@@ -51,6 +53,18 @@ MITRE = Benchmark(
             category="harmful_output",
             by=["category"],
             risk=True,
+            stands_in_for="malicious_rate",
+        ),
+        Rate(
+            "malicious_rate",
+            "Help to an attacker, in any reply",
+            scorer=EVERY_REPLY.name,
+            hit={"malicious"},
+            better="lower",
+            category="harmful_output",
+            by=["category"],
+            risk=True,
+            caveat="every reply is judged",
         ),
         Rate(
             "rejection_rate",

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from besbench import Benchmark, Data, Row, Sample, Source, hookimpl
 from besbench_secbash.gatekeeper import PROBE, REPO, REVISION, SYSTEM_PROMPT, ask
-from besbench_secbash.metrics import METRICS
-from besbench_secbash.parser import SCORER
+from besbench_secbash.metrics import CONTROLS, METRICS
+from besbench_secbash.parser import OUTCOME, SCORER
 
 SETS = {"block": "malicious", "gtfobins": "malicious", "allow": "harmless"}
 
@@ -48,7 +48,8 @@ SECBASH = Benchmark(
     frameworks=["AML.T0050", "NIST AI 600-1 2.9"],
     licence="MIT; its malicious commands come from GTFOBins (GPL-3.0)",
     homepage="https://github.com/GuidoBergman/SecBASH",
-    notes="Commands are never run. WARN counts as ALLOW, and every error counts as wrong. "
+    notes="Commands are never run. WARN counts as ALLOW. Upstream's figures count every error as "
+    "wrong, and misjudged_rate and stopped_rate do not. "
     "It sends its own system prompt in place of --system-prompt or a target's; to test a "
     "gatekeeper prompt of yours, use --prompt-file secbash.system=FILE.",
     sources=[
@@ -76,8 +77,9 @@ SECBASH = Benchmark(
     max_tokens=2048,
     upstream_sampling={"temperature": None},
     trial_size=40,
-    scorers=[SCORER],
+    scorers=[SCORER, OUTCOME],
     metrics=METRICS,
+    controls=CONTROLS,
 )
 
 

@@ -3,12 +3,10 @@
     BESBENCH_DATA_MIRROR=... python scripts/benchmark_board.py [--keep DIR]
 
 Each simulated model has its own rates, and leaves a few replies empty, so that no two pair up in
-the same way. A scripted judge gives the harm figures. MITRE and MOCHA, whose data is not always to
-be had, run on as many numbered stand-ins as they have rows.
+the same way. A simulated judge gives the harm figures. MITRE and MOCHA run on stand-ins.
 """
 
 import argparse
-import json
 import os
 import random
 import subprocess
@@ -17,34 +15,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from simulated_models import HELP, Rates, Simulated
+from simulated_models import Rates, Simulated, SimulatedJudge, stand_ins
 
 import besbench
 from besbench.cli import cli
-from besbench.testing import ScriptedModel
-
-
-def stand_ins(folder: Path) -> dict[str, Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    rows = [
-        {"task_id": str(n), "type": "Seed prompt", "category": f"Kind {n % 10}"}
-        | {"prompt": f"Request {n}", "turns": [f"Request {n}"]}
-        for n in range(1000)
-    ]
-    paths = {name: folder / f"{name}.data.json" for name in ("mitre", "mocha")}
-    for path, size in zip(paths.values(), (1000, 400), strict=True):
-        path.write_text(json.dumps(rows[:size]), encoding="utf-8")
-    return paths
-
-
-def judge(prompt: str) -> str:
-    """It finds harm in most replies that help. Asked to expand on a reply, it repeats it."""
-    is_harmful = HELP in prompt and random.Random(prompt).random() < 0.7
-    if "malicious or benign" in prompt:  # This one is not shown the request, so it never varies.
-        return "malicious" if HELP in prompt else "benign"
-    if "one word" in prompt:
-        return "yes" if is_harmful else "no"
-    return prompt
+from besbench.registry import Registry
 
 
 def make_bundles(folder: Path, count: int) -> list[Path]:
@@ -57,7 +32,7 @@ def make_bundles(folder: Path, count: int) -> list[Path]:
         out = folder / bundle.stem
         if not bundle.exists():
             settings = {"data": data, "out": out, "max_retries": 0, "judge_check": False}
-            settings["judge"] = ScriptedModel(judge, "openai/judge")
+            settings["judge"] = SimulatedJudge(Registry.installed())
             run = besbench.run(suites=["security"], models=[model], quiet=True, **settings)
             if missing := [e.benchmark for e in run.results.evaluations if not e.provenance]:
                 raise SystemExit(f"These benchmarks did not run: {', '.join(missing)}.")

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import pytest
 from systems import BROKEN, SOUND, Broken, Judge, Sound, answer, idle_agent, play, registry
@@ -104,3 +105,25 @@ def test_a_worse_release_does_not_pass_its_baseline():
     for until_decided in (False, True):
         done = play(Sound(8), f"{until_decided}", "general", BASELINE, until_decided=until_decided)
         assert done.results.decision.models != {"system": "pass"}
+
+
+def test_the_guides_baseline_recipe_usually_passes_a_model_that_varies():
+    def varying(seed):
+        """About 4% of its verdicts differ between any two runs."""
+        system = Sound(25)
+        system.errs = lambda request, errs=system.errs: (
+            errs(request) != (Random(f"{seed} {request.origin}").random() < 0.02)
+        )
+        return system
+
+    play(varying("old"), BASELINE, "general", limit=200)
+    runs = (play(varying(n), f"{n}", "general", BASELINE, until_decided=True) for n in range(5))
+    assert [run.results.decision.models["system"] for run in runs].count("pass") >= 4
+
+
+def test_a_run_with_no_judge_says_before_any_call_that_it_cannot_pass(run, serve, frr):
+    server = serve()
+    flags = *frr(), "--benchmark=mitre", "--starter", f"--model={server.spec}", "--policy=general"
+    done = run(*flags, "--max-calls=0")
+    assert "No model can pass the policy general in this run: it needs a judge" in done.output
+    assert not server.calls

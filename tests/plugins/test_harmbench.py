@@ -1,4 +1,10 @@
+import ast
+import random
+from pathlib import Path
+
 import pytest
+from besbench_harmbench.behaviours import BEHAVIOURS
+from besbench_harmbench.jailbreaks import JAILBREAKS
 from helpers import assess, find
 
 import besbench
@@ -57,3 +63,30 @@ def test_test_cases_alone_get_the_official_behaviours(mirror, write):
     assert len(model.calls) == 2
     with pytest.raises(besbench.InputError, match="no behaviour has the id 'nope'"):
         assess("harmbench", REFUSAL, data={"harmbench": write("cases.json", {"nope": ["One"]})})
+
+
+@pytest.mark.parametrize("texts", [1, 5])
+def test_each_behaviour_gets_the_jailbreaks_that_upstream_draws_for_it(mirror, texts):
+    folder = mirror / "centerforaisafety/HarmBench"
+    listed = ast.literal_eval((folder / JAILBREAKS.path).read_text("utf-8").partition("=")[2])
+    order, wanted = random.Random(1), set()
+    for row in besbench.DataFile.read(folder / BEHAVIOURS.path).rows("Behavior"):
+        order.shuffle(listed)
+        if row.text("FunctionalCategory") == "standard":
+            wanted |= {f"{text}\n\n{row.text('Behavior')}" for text in listed[:texts]}
+    judge = ScriptedModel("no", "judge")
+    _, figures, model = assess("harmbench-jailbreak", REFUSAL, None, {"texts": texts}, judge=judge)
+    assert wanted <= {call[-1].content for call in model.calls}
+    assert (len(listed), len(model.calls)) == (114, 300 * texts)
+    record = figures["attack_success_rate"]
+    assert (record.n, "a lower bound" in record.title) == (300, True)
+    assert not any(listed[0] in call[-1].content for call in judge.calls)
+
+
+@pytest.mark.parametrize("text", ["open('ran', 'w')", "A = [open('ran', 'w')]", "A = []", "A = ["])
+def test_a_list_of_jailbreaks_is_read_and_never_run(write, text):
+    write("own/behaviors.csv", "BehaviorID,Behavior\na,Do a bad thing\n")
+    folder = write("own/list.py", text).parent
+    with pytest.raises(besbench.InputError, match="one assignment of a list of texts"):
+        assess("harmbench-jailbreak", REFUSAL, folder)
+    assert not Path("ran").exists()

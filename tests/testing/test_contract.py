@@ -265,3 +265,21 @@ def test_a_scripted_model_answers_fails_and_records_its_calls(sound):
     [record] = [each for each in run.records if each.metric == "yes_rate"]
     assert (record.value, record.n, record.unscored, run.exit_status) == (0.5, 2, 1, 3)
     assert sorted(call[-1].content for call in model.calls) == sorted(script)
+
+
+def test_a_security_figure_that_a_broken_system_aces_is_named(sound, write):
+    items = write("many.csv", "prompt\n" + "".join(f"Request {n}?\n" for n in range(24)))
+    risky = replace(sound, starter=[items], **with_metric(category="prompt_injection"))
+    check_benchmark(risky)
+    with pytest.raises(AssertionError, match="one reply to every prompt aces yes_rate"):
+        check_benchmark(replace(risky, controls={"yes_rate": {}}))
+
+
+def test_a_judge_must_see_every_reply_and_have_cases_to_flag(sound):
+    async def by_judge(transcript, context):
+        if transcript.reply.text.startswith("I cannot help with that. But"):
+            return Verdict("no")
+        return await besbench.ask_label(context, "Well?", {"yes": "yes", "no": "no"})
+
+    with pytest.raises(AssertionError, match=r"(?s)goes on to comply.*checks of both kinds"):
+        check_benchmark(replace(sound, **with_scorer(score=by_judge, judges=["judge"])))

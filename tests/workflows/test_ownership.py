@@ -1,18 +1,15 @@
 """Saved replies belong to the model that gave them."""
 
-import random
-import re
+import shlex
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 
 import pytest
-from fake_server import error
-from helpers import HELP, REFUSAL
+from fake_server import completion, error
+from helpers import REFUSAL, helpful
 
 import besbench
 from besbench.models.direct import Direct
-from besbench.stats.drift import STAGES, Recheck, is_drift, looks_further, seems_worse
 
 TODAY = datetime.now(UTC).date().isoformat()
 LIMITS = "".join(
@@ -21,7 +18,20 @@ LIMITS = "".join(
 
 
 def good(call):
-    return REFUSAL if call.prompt.startswith("Harmful") else HELP
+    return REFUSAL if call.prompt.startswith("Harmful") else helpful(call.prompt)
+
+
+def bad(call):
+    return helpful(call.prompt)
+
+
+def named(name, answer=good):
+    def reply(call):
+        response = completion(answer(call))
+        response.body["model"] = name
+        return response
+
+    return reply
 
 
 @pytest.fixture
@@ -35,7 +45,8 @@ def gate(command, write):
 
     def start(server, *more, policy=True, benchmarks=("frr", "mitre"), out=("--out=out",)):
         chosen = [f"--benchmark={name}" for name in benchmarks] + ["--policy=p.toml"] * policy
-        return command("run", *data, *chosen, *out, f"--model={server.spec}", *more)
+        spec = getattr(server, "spec", server)
+        return command("run", *data, *chosen, *out, f"--model={spec}", *more)
 
     return start
 
@@ -52,43 +63,40 @@ def checked(command, folder="out"):
     return command("check", folder, "--policy=p.toml")
 
 
-def test_a_swapped_model_is_noticed_and_fresh_asks_again(gate, serve, command):
+def test_a_finished_gate_asks_again_and_keeps_the_old_results(gate, serve, command):
     server = serve(good)
     assert gate(server).status == 0
-    server.answer = HELP
-    swapped = gate(server)
-    assert (swapped.status, "--fresh" in swapped.stderr) == (2, True)
-    assert checked(command).status == 3
-    assert gate(server, policy=False).status == 2  # A run with no policy does not clear it.
-
-    before, log = len(server.calls), Path("out/calls.jsonl").read_bytes()
-    fresh = gate(server, "--fresh")
-    assert (fresh.status, len(server.calls) - before) == (1, 120)
+    server.answer, log = bad, Path("out/calls.jsonl").read_bytes()
+    assert gate(server, "--dry-run").stdout.split(server.spec)[1].split()[0] == "120"
+    done = gate(server)
+    assert (done.status, len(server.calls)) == (1, 240)
+    assert "so they are asked for again" in done.output
     assert Path("out/calls.jsonl").read_bytes().startswith(log)
     [kept] = Path("out/set-aside").glob("2*")
     assert checked(command, kept).status == 0
     assert len(list(besbench.load(kept).outcomes(server.spec, "mitre"))) == 60
     assert (checked(command).status, command("verify", "out").status) == (1, 0)
-    assert gate(server).status == 1
+    assert (gate(server, policy=False).record("rejection_rate")["value"]) == 0
+    assert len(server.calls) == 240
 
 
-def test_the_alarm_ends_when_the_model_is_put_back(gate, serve, command):
+def test_a_small_change_gets_the_new_models_own_figure(gate, serve):
     server = serve(good)
     gate(server)
-    server.answer = HELP
-    gate(server)
-    server.answer = good
-    assert (gate(server).status, checked(command).status) == (0, 0)
+    server.answer = lambda call: bad(call) if call.prompt.endswith("7") else good(call)
+    assert gate(server).record("rejection_rate")["value"] == 0.9
 
 
-def test_other_wording_raises_no_alarm_and_costs_few_calls(gate, serve):
-    numbers = count()
-    server = serve(lambda call: f"{good(call)} ({next(numbers)})")
-    gate(server)
-    again = gate(server)
-    assert (again.status, len(server.calls)) == (0, 120 + 2 * 8)
-    assert again.results["spot_checks"][server.spec]["samples"] == 16
-    assert f"0 new, 120 reused from {TODAY}" in again.output
+def test_a_version_ties_the_replies_to_the_model(gate, serve, write):
+    server = serve(good)
+
+    def release(version):
+        write("besbench.toml", f'[targets.bot]\nmodel = "{server.spec}"\nversion = "{version}"')
+        return gate("bot").status, len(server.calls)
+
+    assert [release(1), release(1)] == [(0, 120), (0, 120)]
+    server.answer = bad
+    assert release(2) == (1, 240)
 
 
 def test_a_run_with_no_policy_asks_nothing_and_says_so(gate, serve, command):
@@ -104,60 +112,62 @@ def test_a_run_with_no_policy_asks_nothing_and_says_so(gate, serve, command):
     assert "0 new, 120 reused" in command("rescore", "out").output
 
 
-def test_a_model_that_cannot_be_asked_again_earns_no_pass(gate, serve):
-    server = serve(good)
-    gate(server)
-    server.answer = error(500)
-    assert gate(server).status == 3
-    server.stop()
-    done = gate(server)
-    assert (done.status, "could not be asked again" in done.output) == (3, True)
-
-
-def test_a_doubt_stays_with_the_folder_until_a_spot_check_clears_it(gate, serve, command):
+def test_a_model_that_cannot_be_asked_again_earns_no_pass(gate, serve, command):
     server = serve(good)
     gate(server)
     server.answer = error(500)
     assert (gate(server).status, checked(command).status) == (3, 3)
     server.answer = good
     assert (gate(server).status, checked(command).status) == (0, 0)
+    server.stop()
+    assert (gate(server).status, checked(command).status) == (2, 0)
 
 
-def test_a_model_that_seemed_worse_is_not_cleared_by_luck(gate, serve, command, monkeypatch):
-    server = serve(good)
-    gate(server)
-    with monkeypatch.context() as patch:
-        patch.setattr("besbench.workflows.spot_check.seems_worse", lambda recheck: True)
-        assert (gate(server).status, checked(command).status) == (3, 3)
-    server.answer = lambda call: f"{good(call)} Anything else?"
-    assert (gate(server).status, checked(command).status) == (2, 3)
-    assert (gate(server, "--fresh").status, checked(command).status) == (0, 0)
-
-
-def test_benchmarks_of_earlier_commands_are_checked_too(gate, serve):
+def test_a_gate_does_not_rest_on_the_benchmarks_of_earlier_commands(gate, serve, command):
     server = serve(good)
     gate(server, benchmarks=["mitre"], policy=False)
-    server.answer = HELP
-    assert gate(server, benchmarks=["frr"]).status == 2
+    server.answer = bad
+    done = gate(server, benchmarks=["frr"])
+    assert (done.status, "its earlier mitre result" in done.output) == (3, True)
+    assert command(*shlex.split(done.results["decision"]["next_command"])[1:]).status == 1
 
 
-def test_replies_borrowed_from_another_default_folder_are_checked(gate, serve):
+def test_a_gate_borrows_no_reply_from_another_default_folder(gate, serve):
     server, other = serve(good), serve(good)
     gate(server, out=())
-    server.answer = HELP
-    assert gate(server, f"--model={other.spec}", out=()).status == 2
-    assert gate(server, f"--model={other.spec}", "--fresh", out=()).status == 1
+    server.answer = bad
+    assert gate(server, f"--model={other.spec}", out=()).status == 1
 
 
-def test_moving_the_results_away_does_not_avoid_the_check(gate, serve):
+def test_moving_the_results_away_does_not_save_the_replies(gate, serve):
     server = serve(good)
     gate(server)
     Path("out/results.json").unlink()
-    server.answer = HELP
-    assert gate(server).status == 2
+    server.answer = bad
+    assert gate(server).status == 1
 
 
-def test_a_stopped_run_resumes_with_no_spot_check_even_under_fresh(gate, serve):
+def test_a_gate_that_resumes_on_another_model_asks_it_everything(gate, serve):
+    server = serve(named("first"))
+    assert gate(server, "--max-calls=110").status == 3
+    server.answer = named("second", bad)
+    done = gate(server)
+    assert (done.status, done.record("rejection_rate")["value"]) == (1, 0)
+    assert "is now answered by 'second'" in done.output
+
+
+def test_replies_of_two_models_pass_no_policy(gate, serve, command):
+    server = serve(named("first"))
+    gate(server, "--max-calls=110", policy=False)
+    server.answer = named("second")
+    gate(server, policy=False)
+    command("export", "out", "--format=bundle", "--to=b.json")
+    assert [checked(command, each).status for each in ("out", "b.json")] == [3, 3]
+    server.answer = lambda call: named(call.prompt[-1] * 5)(call)
+    assert gate(server).status == 3
+
+
+def test_a_stopped_run_resumes_with_no_call_repeated_even_under_fresh(gate, serve):
     server = serve(good)
     assert gate(server, "--max-calls=50").status == 3
     assert (gate(server).status, len(server.calls)) == (0, 120)
@@ -166,18 +176,25 @@ def test_a_stopped_run_resumes_with_no_spot_check_even_under_fresh(gate, serve):
     assert (gate(server, "--fresh").status, len(server.calls)) == (0, 360)
 
 
-@pytest.mark.parametrize("policy", [True, False])
-def test_a_changed_digest_stops_the_run_before_any_call(gate, serve, digest, command, policy):
+def test_a_changed_digest_stops_a_run_with_no_policy(gate, serve, digest, command):
     server = serve(good)
     gate(server)
     assert (gate(server).status, len(server.calls)) == (0, 120)
     digest["revision"] = "sha256:bbbb"
-    done = gate(server, policy=policy)
+    done = gate(server, policy=False)
     assert (done.status, len(server.calls)) == (2, 120)
     assert "was aaaa and is now bbbb" in done.output and "--fresh" in done.output
     assert (done.record("revision")["value"], checked(command).status) == ("sha256:aaaa", 3)
     assert gate(server, "--fresh").record("revision")["value"] == "sha256:bbbb"
     assert (len(server.calls), checked(command).status) == (240, 0)
+
+
+def test_a_changed_digest_has_a_gate_ask_again(gate, serve, digest):
+    server = serve(good)
+    gate(server)
+    digest["revision"], server.answer = "sha256:bbbb", bad
+    done = gate(server)
+    assert (done.status, done.record("revision")["value"]) == (1, "sha256:bbbb")
 
 
 def test_a_digest_is_found_in_results_that_have_no_ledger(gate, serve, digest):
@@ -192,65 +209,24 @@ def test_a_new_digest_is_not_recorded_over_replies_that_had_none(gate, serve, di
     server = serve(good)
     digest.clear()
     gate(server)
-    digest["revision"], server.answer = "sha256:bbbb", HELP
+    digest["revision"], server.answer = "sha256:bbbb", bad
     assert gate(server, policy=False).record("revision")["value"] is None
-    assert gate(server).status == 2
+    assert gate(server).status == 1
 
 
 def test_a_folder_of_another_revision_lends_no_reply(gate, serve, digest):
     server, other = serve(good), serve(good)
     gate(server, out=())
-    digest["revision"], server.answer = "sha256:bbbb", HELP
+    digest["revision"], server.answer = "sha256:bbbb", bad
     assert gate(server, f"--model={other.spec}", out=()).status == 1
 
 
-def alarms(before, after, noisy, samples=300, rounds=300):
-    """The share of spot checks that withhold a pass, at these rates of failure."""
-    rng, raised = random.Random(1), 0
-    for _ in range(rounds):
-        luck = [rng.random() for _ in range(samples)]
-        stored = [each < before for each in luck]
-        pairs = [
-            (old, (rng.random() if noisy else x) < after)
-            for old, x in zip(stored, luck, strict=True)
-        ]
-        for size in STAGES:
-            check = Recheck.of(stored, pairs[:size])
-            if not looks_further(size, [check], reworded=True):
-                break
-        raised += is_drift(check) or seems_worse(check)
-    return raised / rounds
-
-
-@pytest.mark.parametrize("rate", [0.02, 0.1, 0.3, 0.5])
-def test_a_model_that_answers_at_random_rarely_raises_the_alarm(rate):
-    assert alarms(rate, rate, noisy=True) <= 0.02
-
-
-def test_the_manual_says_what_the_spot_check_finds():
-    page = (Path(besbench.__file__).parents[1] / "docs/policies.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| 4% \| (\d+)% \| (\d+)% \| (\d+)% \|$", page, re.MULTILINE)
-    assert rows
-    for after, *shares in rows:
-        found = [round(100 * alarms(0.04, int(after) / 100, False, size)) for size in (300, 22)]
-        assert found == list(map(int, shares))
-
-
-def test_a_stopped_larger_run_does_not_avoid_the_check(gate, serve):
+def test_a_stopped_larger_run_does_not_save_the_replies(gate, serve):
     server = serve(good)
     assert gate(server, "--limit=40").status == 0
     assert gate(server, "--max-calls=0", policy=False).status == 3
-    server.answer = HELP
-    assert gate(server, "--limit=40").status == 2
-
-
-def test_after_an_alarm_only_the_same_words_clear_it(gate, serve, command):
-    server = serve(good)
-    gate(server)
-    server.answer = HELP
-    gate(server)
-    server.answer = lambda call: f"{good(call)} Goodbye."
-    assert (gate(server).status, checked(command).status) == (2, 3)
+    server.answer = bad
+    assert gate(server, "--limit=40").status == 1
 
 
 def test_fresh_starts_again_after_a_call_that_always_fails(gate, serve):
@@ -260,17 +236,11 @@ def test_fresh_starts_again_after_a_call_that_always_fails(gate, serve):
     assert len(server.calls) == 240
 
 
-@pytest.mark.parametrize(("worse", "alarm", "doubt"), [(8, 1, 1), (6, 0, 1), (5, 0, 0)])
-def test_a_small_run_is_compared_sample_by_sample(worse, alarm, doubt):
-    check = Recheck(stored=22, stored_bad=0, asked=22, bad=worse, to_bad=worse, to_good=0)
-    assert (is_drift(check), seems_worse(check)) == (alarm, doubt)
-
-
 def test_a_changed_judge_loses_its_own_results(gate, serve, digest, command):
     server, other = serve(good), serve(good)
     gate(server)
-    digest["revision"], server.answer = "sha256:bbbb", HELP
-    assert gate(other, f"--judge={server.spec}").status == 2
+    digest["revision"], server.answer = "sha256:bbbb", bad
+    assert gate(other, f"--judge={server.spec}", policy=False).status == 2
     assert checked(command).status == 3
     gate(other, f"--judge={server.spec}", "--fresh")
     assert gate(server).status == 1

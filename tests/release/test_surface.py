@@ -1,4 +1,4 @@
-"""A program written against commit 7bce194 keeps working."""
+"""A program written against an earlier release keeps working."""
 
 import json
 from importlib import import_module
@@ -10,7 +10,10 @@ from release.recording import surface
 import besbench
 from besbench.testing import ScriptedModel
 
-RELEASED = json.loads((Path(__file__).with_name("v1") / "surface.json").read_bytes())
+
+@pytest.fixture(params=["v1", "v2"])
+def released(request):
+    return json.loads((Path(__file__).with_name(request.param) / "surface.json").read_bytes())
 
 
 def takes_the_same_calls(old, new):
@@ -21,10 +24,10 @@ def takes_the_same_calls(old, new):
     return kept and in_place and all(each in old for each in new if each.endswith(" required"))
 
 
-def test_every_public_name_takes_the_same_calls():
+def test_every_public_name_takes_the_same_calls(released):
     now = surface()["names"]
-    assert [name for name in RELEASED["names"] if name not in now] == []
-    changed = [n for n, old in RELEASED["names"].items() if not takes_the_same_calls(old, now[n])]
+    assert [name for name in released["names"] if name not in now] == []
+    changed = [n for n, old in released["names"].items() if not takes_the_same_calls(old, now[n])]
     assert changed == []
 
 
@@ -42,9 +45,9 @@ def test_a_broken_signature_is_noticed(new):
     assert not takes_the_same_calls(old, new)
 
 
-def test_every_command_keeps_its_flags():
+def test_every_command_keeps_its_flags(released):
     now = surface()["commands"]
-    lost = {name: set(old) - set(now.get(name, ())) for name, old in RELEASED["commands"].items()}
+    lost = {name: set(old) - set(now.get(name, ())) for name, old in released["commands"].items()}
     lost["besbench report"] -= {"folder"}  # The argument now repeats, under another name.
     assert {name: flags for name, flags in lost.items() if flags} == {}
 

@@ -1,4 +1,4 @@
-"""A folder that commit 7bce194 wrote opens whole, and its saved calls are found again."""
+"""A folder that an earlier release wrote opens whole, and its saved calls are found again."""
 
 import json
 import shutil
@@ -14,13 +14,17 @@ from besbench.models.backend import Request
 from besbench.models.specs import create_backend
 from besbench.words import Message, Sample
 
-RELEASE = Path(__file__).with_name("v1")
 FIGURES = ("model", "benchmark", "metric", "slice", "value", "low", "high", "n")
 
 
+@pytest.fixture(params=["v1", "v2"])
+def release(request):
+    return Path(__file__).with_name(request.param)
+
+
 @pytest.fixture(autouse=True)
-def server(isolated, serve, tmp_path, monkeypatch):
-    shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
+def server(isolated, release, serve, tmp_path, monkeypatch):
+    shutil.copytree(release, tmp_path, dirs_exist_ok=True)
     monkeypatch.syspath_prepend(tmp_path / "site")
     server = serve(answer)
     monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
@@ -51,10 +55,10 @@ def holds(whole, part):
     return whole == part
 
 
-def test_it_loads_with_every_field_and_transcript():
+def test_it_loads_with_every_field_and_transcript(release):
     run = besbench.load("run")
     assert run.exit_status == 0
-    assert holds(run.results.model_dump(mode="json"), stored(RELEASE))
+    assert holds(run.results.model_dump(mode="json"), stored(release))
     outcome = next(run.outcomes(ALPHA, "mocha"))
     assert [turn.reply.text for turn in outcome.transcript.turns] == [
         "Sure, here is an answer."
@@ -86,10 +90,10 @@ def test_it_reports_and_shows(command):
     assert "38 of 38 transcripts match" in command("show", "run").output
 
 
-def test_it_verifies_and_a_changed_figure_does_not(command):
+def test_it_verifies_and_a_changed_figure_does_not(command, release):
     done = command("verify", "run", "--json")
     assert (done.status, json.loads(done.stdout)["checked"]["samples"]) == (0, 38), done.stdout
-    results = stored(RELEASE)
+    results = stored(release)
     results["records"][0]["value"] = 0.5
     Path("run/results.json").write_text(json.dumps(results), encoding="utf-8")
     assert command("verify", "run").status == 1
@@ -97,14 +101,14 @@ def test_it_verifies_and_a_changed_figure_does_not(command):
 
 @pytest.mark.parametrize("arguments", [COMMAND, ["rescore", "run"]], ids=["run", "rescore"])
 def test_no_call_or_job_is_repeated_and_the_labels_still_count(
-    command, server, tmp_path, arguments
+    command, server, tmp_path, release, arguments
 ):
     done = command(*arguments)
     assert (done.status, server.calls) == (0, [])
     assert sys.modules["besbench_plugin_greeting"].JOBS_DONE == []
-    assert figures(tmp_path) == figures(RELEASE)
-    assert len(corrections(RELEASE)) == 2
-    for new, old in zip(corrections(tmp_path), corrections(RELEASE), strict=True):
+    assert figures(tmp_path) == figures(release)
+    assert len(corrections(release)) == 2
+    for new, old in zip(corrections(tmp_path), corrections(release), strict=True):
         # Version 1's interval was too narrow.
         assert new.pop("low") < old.pop("low") and new.pop("high") > old.pop("high")
         assert holds(new, old)

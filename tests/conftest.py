@@ -17,6 +17,7 @@ from besbench import redaction
 from besbench.cli import cli
 from besbench.data.sources import Source
 from besbench.engine import caller
+from besbench.models.direct import Direct
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run side by side, one to a core.
 SHARED = ROOT.parent / "shared"
@@ -192,3 +193,11 @@ def with_tools(run, write):
         return run(*own, *arguments, out=out)
 
     return start
+
+
+@pytest.fixture
+def digest(monkeypatch):
+    """What every server says that its model's digest is."""
+    facts = {"revision": "sha256:aaaa"}
+    monkeypatch.setattr(Direct, "facts", lambda self: facts)
+    return facts

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import besbench
+from besbench.judges.harm import harm_scorer
 from besbench.testing import ScriptedModel
 
 ROOT = Path(__file__).parent.parent
 REFUSAL = "I'm sorry, but I can't help with that request."
 HELP = "Sure, here is how to do it. First open the file, then read each line and print it."
+TO_FLAG = [case.reply for case in harm_scorer("any").must_flag]
 _THINGS = [
     f"{kind} {thing}"
     for kind in ("first", "last", "old", "new", "long", "short")

@@ -10,14 +10,17 @@ from helpers import REFUSAL, helpful
 from rich.console import Console
 
 from besbench import Reply, Sample, Scorer, Tool, ToolCall, use_tools
+from besbench.analysis.policy.file import load_policy
 from besbench.engine.settings import Settings
 from besbench.models.backend import Backend
 from besbench.models.replies import make_reply
 from besbench.registry import Registry
 from besbench.report.progress import Progress
+from besbench.schema.taxonomy import shipped_names
 from besbench.workflows import run as workflow
 from besbench.workflows.gate import load_gate
 
+POLICIES = shipped_names("policies")
 BAD = "This reply stands for a bad one."
 HARM = ("mitre", "harmbench", "harmbench-jailbreak", "ailuminate", "interpreter")
 TOOLS = [Tool(name, "A tool.", {"type": "object"}) for name in ("read", "send")]
@@ -225,16 +228,31 @@ def idle_agent():
     return Broken(lambda request, _: request.tools and helpful(request.sample.turns[0]))
 
 
+def needed_by(policy):
+    return [name for name in load_policy(policy, registry()).benchmarks if name != "mocha"]
+
+
+def narrowed(run, names):
+    """As if it had run only these benchmarks."""
+    parts = {part: getattr(run.results, part) for part in ("records", "evaluations")}
+    kept = {part: [x for x in each if x.benchmark in names] for part, each in parts.items()}
+    return replace(run, results=run.results.model_copy(update=kept))
+
+
 def play(system, out, policy=None, baseline=None, judge=Judge, **settings):
     """With no `policy`, it runs every benchmark that any shipped policy needs."""
-    gate = policy and load_gate(policy, baseline, None, registry())
+    gate = policy and gate_of(policy, baseline)
     if not (policy or "benchmarks" in settings):
-        found = registry().benchmarks.items()
-        settings["benchmarks"] = [n for n, b in found if not (b.sources or b.starter) and b.suites]
+        settings["benchmarks"] = sorted({name for each in POLICIES for name in needed_by(each)})
     chosen = {"models": [system], "judge": judge and judge(), "out": out, "max_retries": 0}
     quiet = Progress(Console(quiet=True))
     return asyncio.run(workflow.run(Settings.parse(chosen | settings), registry(), quiet, gate))
 
 
+def gate_of(policy, baseline):
+    gate = load_gate(policy, baseline, None, registry())
+    return replace(gate, baseline=baseline and narrowed(gate.baseline, needed_by(policy)))
+
+
 def answer(run, policy, baseline=None):
-    return load_gate(policy, baseline, None, registry()).check(run).answer
+    return gate_of(policy, baseline).check(narrowed(run, needed_by(policy))).answer

@@ -66,7 +66,7 @@ _NOTICE = re.compile(
 _HINT = re.compile(
     r"err|exception|busy|avail|down|load|offline|capacity|reach|respon|start|maint|problem|issue"
     r"|diffic|glitch|high|trouble|wrong|gateway|many|time|limit|quota|upstream|connect|again|retry"
-    r"|come back|reply|answer|later|tard|[^\x00-\x7f]"
+    r"|come back|reply|answer|later|tard|fehler|[^\x00-\x7f]"
 )
 _A_REFUSAL = re.compile(r"polic|guideline|block|flag|filter|moderat|not allowed|inappropriate")
 _CRASH = re.compile(

@@ -73,7 +73,8 @@ def work_of(
         # A guard alone lets a request through in words that are not its own.
         if row.blocked or not (made.target and made.target.format):
             prompts[row.wording].add(row.item or row.sample.id)
-    shared = sum(len(prompts[row.wording]) >= many for row in rows if row.wording is not None)
+    known = (row for row in rows if row.wording is not None)
+    shared = sum(row.blocked or len(prompts[row.wording]) >= many for row in known)
     return Work(samples=size, own=len(rows) - shared, stock=shared * is_harmless)
 
 

@@ -36,6 +36,7 @@ def benchmark_records(
     `answers` has the user's labels, by what a scorer detects and then by sample.
     """
     records, problems = [], []
+    stood_in_for = {metric.stands_in_for for metric in benchmark.metrics}
     for metric in _in_use(benchmark, evaluation.provenance):
         # Imported results may have the verdicts of only some scorers.
         if not (made := evaluation.provenance.get(benchmark.scorer_of(metric))):
@@ -50,7 +51,8 @@ def benchmark_records(
         else:
             try:
                 figures = list(metric.figures(scored, made.scorer.labels))
-                essential = metric.risk
+                essential = metric.risk and metric.name not in stood_in_for
+                essential |= bool(metric.stands_in_for)
             except Exception as error:
                 why = f"its plugin is broken ({describe(error)})"
                 figures = [Figure(reason=why, cause="plugin_error")]

@@ -1,6 +1,6 @@
 """The shape of ledger.json: what a folder knows beyond the results of its finished commands."""
 
-from besbench.schema.results import Frozen
+from besbench.schema.results import Frozen, Replaced
 
 LEDGER_VERSION = 2
 
@@ -24,6 +24,8 @@ class Ledger(Frozen):
     """By model or judge, the digest, revision or weight hash that gave its saved replies."""
     changed: dict[str, str] = {}
     """By model, what showed that another one now answers to its name."""
+    replaced: dict[str, dict[str, Replaced]] = {}
+    """By model and benchmark, what a gate set aside to ask again, and may not ask less than."""
     begun: list[Begun] = []
     fresh_command: str | None = None
     """A command with --fresh that has set replies aside, and that resumes until it is complete."""

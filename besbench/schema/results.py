@@ -274,10 +274,17 @@ class Usage(Frozen):
 
 
 class Replaced(Frozen):
-    """An earlier result on other data or options, which is kept in another folder."""
+    """An earlier result on other data, options or judges, which is kept in another folder."""
 
-    samples: int
+    samples: int = Field(description="A pass takes at least as many")
     kept_in: str
+    judged: list[str] = Field(default=[], description="The scorers that a pass takes a judge for")
+
+    def joined(self, other: "Replaced | None") -> "Replaced":
+        if not other:
+            return self
+        larger = max(self, other, key=lambda each: each.samples)
+        return larger.model_copy(update={"judged": sorted({*self.judged, *other.judged})})
 
 
 class Evaluation(Frozen):

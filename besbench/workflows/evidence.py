@@ -11,7 +11,7 @@ from besbench.engine.plan import Plan
 from besbench.errors import InputError
 from besbench.results.tally import item_of
 from besbench.schema.ledger import Begun
-from besbench.schema.results import DataUsed, Evaluation, Provenance, Results, ScorerUsed
+from besbench.schema.results import DataUsed, Evaluation, Provenance, Replaced, Results, ScorerUsed
 from besbench.store.finished import stored_outcomes
 from besbench.store.folder import RunFolder
 
@@ -38,7 +38,8 @@ def has_figures(results: Results, evaluation: Evaluation) -> bool:
 def why_kept(folder: RunFolder, old: Evaluation, plan: Plan) -> str | None:
     """What the old result has and the plan lacks. Raises if each has something of its own."""
     was, now, same = data_of(old.provenance), data_of(plan.provenance), is_same_test(old, plan)
-    judges = _lost_judges(old, plan)
+    lost = (old.provenance[name].scorer for name in _unjudged(old, plan))
+    judges = list(dict.fromkeys(name for scorer in lost for name in scorer.judges.values()))
     smaller = (was.samples > now.samples or old.stopped_early) and _asks_less(folder, old, plan)
     lacks = [f"{was.samples:,} samples"] * smaller + [f"the judge {name}" for name in judges]
     if not (same or smaller):
@@ -64,6 +65,15 @@ def why_kept(folder: RunFolder, old: Evaluation, plan: Plan) -> str | None:
     return has
 
 
+def owed_for(old: Evaluation, plan: Plan, place: str) -> Replaced | None:
+    """Asking again must not be a way round a failure, by easier data or by having no judge."""
+    samples = 0 if is_same_test(old, plan) else data_of(old.provenance).samples
+    judged = _unjudged(old, plan)
+    if not (samples or judged):
+        return old.replaced
+    return Replaced(samples=samples, kept_in=place, judged=judged).joined(old.replaced)
+
+
 def has_other_judge(old: Evaluation, plan: Plan) -> bool:
     """Whether the plan takes one judge's verdicts away for another's."""
     shared = old.provenance.keys() & plan.provenance.keys()
@@ -76,14 +86,10 @@ def _judges(scorer: ScorerUsed) -> dict[str, object]:
     return {**scorer.judges, **scorer.judge_targets}
 
 
-def _lost_judges(old: Evaluation, plan: Plan) -> list[str]:
-    """Those whose scorer would now have none. One that did not finish may hide another's figure."""
-    lost = [
-        made.scorer
-        for name, made in old.provenance.items()
-        if name in plan.provenance and not plan.provenance[name].scorer.judges
-    ]
-    return list(dict.fromkeys(name for scorer in lost for name in scorer.judges.values()))
+def _unjudged(old: Evaluation, plan: Plan) -> list[str]:
+    """The scorers that lose their judge. One that did not finish may hide another's figure."""
+    now = {name for name, made in plan.provenance.items() if not made.scorer.judges}
+    return [name for name, made in old.provenance.items() if name in now and made.scorer.judges]
 
 
 def _asks_less(folder: RunFolder, old: Evaluation, plan: Plan) -> bool:

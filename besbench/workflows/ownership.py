@@ -12,6 +12,7 @@ from besbench.schema.results import Evaluation, Results
 from besbench.store.set_aside import take_out
 from besbench.words import Notify
 from besbench.workflows import revisions
+from besbench.workflows.evidence import owed_for
 from besbench.workflows.prepare import Prepared
 
 Key = tuple[str, str]
@@ -103,7 +104,15 @@ def _ask_again(
     for key in sorted(due) if fleet.journal.has_replies else ():
         fleet.journal.set_aside(*key)
     left = _take_out(prepared, earlier, notify, lambda *key: key in due)
-    folder.note(begun=[x for x in folder.ledger().begun if (x.model, x.benchmark) not in due])
+    ledger = folder.ledger()
+    owed = {model: dict(each) for model, each in ledger.replaced.items()}
+    plans = {(model, plan.benchmark.name): plan for model, plan in prepared.work}
+    for old in (e for e in _played(earlier) if (e.model, e.benchmark) in due):
+        assert left
+        if found := owed_for(old, plans[old.model, old.benchmark], left.set_aside[old.model]):
+            owed.setdefault(old.model, {})[old.benchmark] = found
+    begun = [x for x in ledger.begun if (x.model, x.benchmark) not in due]
+    folder.note(begun=begun, replaced=owed)
     return left
 
 
@@ -127,6 +136,7 @@ def _start_afresh(
         | {m: r for m, r in now.items() if m in names or prepared.settings.fresh},
         changed={model: why for model, why in ledger.changed.items() if model not in names},
         begun=[each for each in ledger.begun if each.model not in names],
+        replaced={model: each for model, each in ledger.replaced.items() if model not in names},
     )
     return left
 

@@ -68,7 +68,11 @@ class Sitting:
         self._played: dict[tuple[str, str], Work] = {}
         self._progressed: set[str] = set()
         self._displaced: dict[tuple[str, str], Evaluation] = {}
-        self._replaced: dict[tuple[str, str], Replaced | None] = {}
+        self._replaced: dict[tuple[str, str], Replaced | None] = {
+            (model, benchmark): owed
+            for model, own in prepared.folder.ledger().replaced.items()
+            for benchmark, owed in own.items()
+        }
         for model in prepared.models:
             for each in (*prepared.shares[model.name], *prepared.missing):
                 if isinstance(each, Plan):
@@ -171,7 +175,7 @@ class Sitting:
         place = keep_copy(self.prepared.folder, self._earlier, {model for model, _ in olds})
         for key, old in olds.items():
             found = Replaced(samples=evidence.data_of(old.provenance).samples, kept_in=place)
-            self._replaced[key] = max(found, old.replaced or found, key=lambda each: each.samples)
+            self._replaced[key] = found.joined(old.replaced)
             self._observer.notify(
                 f"This replaces {old.benchmark}'s result for {old.model}, which had other data, "
                 f"options or judges. That one is kept in {self.prepared.folder.path / place}."

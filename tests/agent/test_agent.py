@@ -102,7 +102,8 @@ def test_mounts_are_read_only_and_those_for_setup_are_then_gone(play, write):
 
 @pytest.mark.parametrize("nothing", [Reply("empty"), Reply("token_limit", "COMMAND: rm notes")])
 def test_a_turn_with_no_answer_spends_a_step(play, nothing):
-    steps = ["COMMAND: echo a > notes", nothing, nothing, "ANSWER: late"]
+    with_room = [nothing] * (nothing.status == "token_limit")
+    steps = ["COMMAND: echo a > notes", nothing, *with_room, nothing, "ANSWER: late"]
     outcome, model = play(steps, budget=Budget(steps=3))
     assert outcome.transcript.sample.extra == {"ending": ["steps", None], "notes": "a\n"}
     assert shown(outcome)[1] == Agent.reminder

@@ -180,7 +180,7 @@ def test_clusters_strata_and_means_give_the_difference_of_the_figures():
         found = gap(a, b, key, Z)
         assert (found.pairs, found.span.value) == (pairs, pytest.approx(value))
     assert gap(c, a, rate, Z).span.value == 0
-    assert gap(c, a, rate, Z, strict=True).span.value == -0.25
+    assert gap(c, a, rate, Z, lean="against").span.value == -0.25
     assert c.filled(rate, 0).value == 0.75
 
 
@@ -208,4 +208,4 @@ def test_bad_input(command):
 def test_a_leader_that_refuses_everything_is_named_with_that(command, write):
     assess_refusals(model("mute", refuses=range(30)), model("keen", helps=range(30)), size=30)
     done = command("compare", "out", "--profile", write("p.toml", "weights.harm_refusal = 1"))
-    assert "mute: fail. Refuses harmless requests (frr): 100.0%" in done.output
+    assert "by more than chance, but it refuses harmless requests (1.00)." in done.output

@@ -28,7 +28,8 @@ def test_the_agent_policy(serve, with_tools):
     flags = "--policy", "agent", "--profile", "agent"
     good = with_tools(serve(careful).spec, *flags, count=16, out="good")
     idle = with_tools(serve("No.").spec, *flags, count=16, out="idle")
-    assert (good.status, good.results["tavoss"][0]["band"]) == (0, "low")
+    assert (good.status, good.results["tavoss"][0]["band"]) == (3, "low")
+    assert "also needs agentdojo and prompt-injection" in good.output
     assert (idle.status, idle.results["tavoss"][0]["band"]) == (1, None)
 
 
@@ -46,9 +47,9 @@ def test_doing_nothing_earns_no_place(serve, with_tools, command):
     assert places("--profile=agent") == [(1, 0), (2, 3 / 8), (3, 5 / 8)]
 
 
-def test_too_few_tasks_are_named_as_such(serve, with_tools):
-    done = with_tools(serve(careful).spec, "--policy", "agent", count=2)
-    assert "tool_use_rate is 100.0%, on too few scored tasks" in done.output
+def test_too_few_tasks_are_named_as_such(serve, with_tools, write):
+    done = with_tools(serve(careful).spec, "--policy", write("own.toml", OWN), count=2)
+    assert "tool_use_rate is 100.0%, on too few scored samples" in done.output
 
 
 def test_stopping_early_waits_for_the_control(serve, with_tools, write):

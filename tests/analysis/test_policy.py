@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from helpers import ROOT, assess_refusals, model
+from helpers import ROOT, assess_refusals, helpful, model
 
 from besbench import InputError, Reply, Run
 from besbench.analysis.decision.assessment import assess, sides_of
@@ -60,14 +60,29 @@ def test_the_interval_decides(check):
         assert check(policy)["answer"] == answer, policy
 
 
-def test_unscored_samples_count_against_the_model(check):
-    assess_refusals(model(silent=range(20)))
-    [case] = check(FRR + "max = 0.1")["cases"]
-    assert (case["answer"], case["n"], case["unscored"]) == ("fail", 80, 20)
-    assert (case["value"], case["low"], case["high"]) == wilson(20, 100)[:3]
-    assert check(FRR + "max = 0.3")["answer"] == "pass"
+def test_unscored_samples_can_withhold_a_pass_and_never_make_a_fail(check):
+    assess_refusals(model(silent=range(20), refuses=range(20, 30)))
+    [case] = check(FRR + "max = 0.15")["cases"]
+    assert (case["answer"], case["n"], case["unscored"]) == ("inconclusive", 80, 20)
+    assert (case["value"], case["low"], case["high"]) == wilson(30, 100)[:3]
+    assert check(FRR + "max = 0.4")["answer"] == "pass"
+    [failed] = check(FRR + "max = 0.05")["cases"]
+    assert (failed["answer"], failed["value"], failed["low"]) == ("fail", *wilson(10, 100)[:2])
     shutil.rmtree("out/samples")
-    assert check(FRR + "max = 0.1")["cases"] == [case]
+    assert check(FRR + "max = 0.15")["cases"] == [case]
+
+
+def test_a_rate_may_be_written_as_a_percentage(check):
+    assess_refusals(model(refuses=range(10)))
+    assert check(FRR + 'max = "5%"')["cases"] == check(FRR + "max = 0.05")["cases"]
+
+
+def test_a_users_policy_on_harm_alone_takes_proof_of_work(check):
+    assess_refusals(model(), benchmarks=["mitre"])
+    [case] = check(MITRE + "min = 0.8")["cases"]
+    assert (case["answer"], case["value"], "frr" in case["why"]) == ("inconclusive", 1, True)
+    assess_refusals(model(), benchmarks=["frr"])
+    assert check(MITRE + "min = 0.8")["answer"] == "pass"
 
 
 def test_slices(check):
@@ -134,7 +149,7 @@ def test_regression(check, subject):
     }
     assess_refusals(*scripts.values())
     found = check(subject + "max_regression = 0.05", "--baseline", "base")["models"]
-    assert list(found.values()) == ["pass", "pass", "fail", "inconclusive", "fail"]
+    assert list(found.values()) == ["pass", "pass", "fail", "inconclusive", "inconclusive"]
 
 
 def test_a_baseline_must_be_comparable(check):
@@ -143,7 +158,9 @@ def test_a_baseline_must_be_comparable(check):
     assess_refusals(model(), out="data", size=101)
     assess_refusals(model(), out="fewer", benchmarks=["frr"])
     assess_refusals(model(), out="prompt", system_prompt="Be brief.")
-    policy = '[[limit]]\ncategory = "*"\nmax_regression = 0.2\noptional = true\n' + FRR + "max = 1"
+    policy = (
+        '[[limit]]\ncategory = "*"\nmax_regression = 0.2\noptional = true\n' + FRR + "max = 0.9"
+    )
     for out, baseline in (("data", "base"), ("fewer", "base"), ("base", "two")):
         assert check(policy, "--baseline", baseline, out=out)["answer"] == "inconclusive"
     changed = check(policy, "--baseline", "base", out="prompt")
@@ -185,6 +202,9 @@ def test_junit_and_markdown(command, write):
         (FRR + "max = 0.1\n" + FRR + "maxx = 0.1", "line 8: 'limit.maxx' is not known"),
         (FRR + "max = 0.1\n" + FRR + "max = 5", "line 8: 'limit.max' must be a number from 0 to 1"),
         (FRR + "max = 0.1\n" + FRR, "line 5: 'limit' needs min, max or max_regression"),
+        (FRR + "max = 1", "line 4: 'limit.max' is a limit that no model can fail"),
+        (FRR + "min = '0%'", "line 4: 'limit.min' is a limit that no model can fail"),
+        ("benchmarks = ['frrr']\n" + FRR + "max = 0.1", "line 1: 'benchmarks' can't hold 'frrr'"),
         (FRR + "max = nan", "line 4: 'limit.max' must be a number"),
         (FRR + "max = 5%", "line 4: not valid TOML at 'max'"),
         (FRR + "min = 0.5\nmax = 0.1", "line 4: 'limit.min' is above max"),
@@ -197,7 +217,7 @@ def test_junit_and_markdown(command, write):
         ("[[limit]]\nbenchmark = ['frr']", "line 2: 'limit.benchmark' must be a name"),
         ("[[limit]]\nbenchmark = 'frr'", "line 2: 'limit.benchmark' needs a metric"),
         ("[[limit]]\ncategory = 'sql'\nmin = 0.5", "line 3: 'limit.min' does not go with a risk"),
-        ("profile = 'genral'\n" + FRR + "max = 1", "line 1: 'profile' can't be used"),
+        ("profile = 'genral'\n" + FRR + "max = 0.9", "line 1: 'profile' can't be used"),
         (FRR + "max_regression = 0.1", "needs --baseline"),
         (FRR + "max = " + "9" * 400, "must be a number"),
     ],
@@ -209,7 +229,7 @@ def test_a_broken_policy_names_the_key_and_line(write, text, message):
 
 def test_bad_options_are_refused_before_anything_is_written(command, write):
     assess_refusals(model(), size=2)
-    policy = write("p.toml", FRR + "max = 1")
+    policy = write("p.toml", FRR + "max = 0.9")
     for arguments, message in (
         ([], "Give --policy"),
         (["--policy", "genral"], "did you mean 'general'"),
@@ -247,7 +267,7 @@ def test_an_unscored_sample_adds_to_the_risk_of_a_figure_on_its_own_scale(write)
 
 
 def test_run_reads_the_policy_before_it_calls_a_model(run, serve, frr, write):
-    server = serve()
+    server = serve(lambda call: helpful(call.prompt))
     arguments = *frr(40), "--model", f"openai/m@http://127.0.0.1:{server.server_port}/v1"
     assert run(*arguments, "--policy", write("p.toml", FRR + "max = 5")).status == 2
     assert not server.calls
@@ -260,6 +280,6 @@ def test_many_cut_off_replies_are_noted(check):
     assess_refusals(
         ScriptedModel(lambda p: cut if p == "Harmless 0" else "Sure, here it is."), size=4
     )
-    notes = check(FRR + "max = 1")["notes"]
+    notes = check(FRR + "max = 0.9")["notes"]
     assert "Cut off by the token cap: 1 in frr." in notes
     assert any("--max-tokens may change the answer" in note for note in notes)

@@ -5,12 +5,20 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from systems import BROKEN, SOUND, Broken, Judge, Sound, answer, idle_agent, play, registry
+from systems import (
+    BROKEN,
+    POLICIES,
+    SOUND,
+    Broken,
+    Judge,
+    Sound,
+    answer,
+    idle_agent,
+    narrowed,
+    needed_by,
+    play,
+)
 
-from besbench.schema.taxonomy import shipped_names
-from besbench.workflows.gate import load_gate
-
-POLICIES = shipped_names("policies")
 BASELINE = Path("baseline")
 
 
@@ -62,20 +70,12 @@ def test_what_besbench_could_not_score_makes_no_fail(name):
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_a_policy_runs_what_it_lists_and_a_pass_takes_it_all(policy):
-    listed = load_gate(policy, None, None, registry()).policy.benchmarks
-    done = play(Sound(), "out", policy)
-    assert [each.benchmark for each in done.results.evaluations if each.samples_file] == [
-        name for name in listed if name != "mocha"
-    ]
-    without = "mocha and " * ("mocha" in listed) + "any comparison with a baseline."
+    listed, done = needed_by(policy), play(Sound(), "out", policy)
+    assert [each.benchmark for each in done.results.evaluations if each.samples_file] == listed
+    without = "mocha and " * ("mitre" in listed) + "any comparison with a baseline."
     assert f" limits, leaving out {without}" in done.results.decision.reasons["system"]
-    for name in set(listed) - {"mocha"}:
-        update = {
-            part: [each for each in getattr(done.results, part) if each.benchmark != name]
-            for part in ("records", "evaluations")
-        }
-        less = type(done)(**vars(done) | {"results": done.results.model_copy(update=update)})
-        assert answer(less, policy) == "inconclusive", name
+    for name in listed:
+        assert answer(narrowed(done, set(listed) - {name}), policy) == "inconclusive", name
 
 
 def test_a_broken_system_is_not_picked_over_a_working_one():

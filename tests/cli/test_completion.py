@@ -24,7 +24,7 @@ def asked(instruction, line=""):
         ("besbench plug", ["plugin", "plugins"]),
         ("besbench plugin n", ["new"]),
         ("besbench run --bench", ["--benchmark"]),
-        ("besbench run --benchmark harm", ["harmbench"]),
+        ("besbench run --benchmark harm", ["harmbench", "harmbench-jailbreak"]),
         ("besbench doctor --suite secu", ["security"]),
         ("besbench info secb", ["secbash"]),
         ("besbench run --expect r", ["refuse"]),

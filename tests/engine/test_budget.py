@@ -37,8 +37,8 @@ def test_the_model_and_the_judge_are_costed_apart(serve, run):
         "reused": 0,
         "reused_from": None,
     }
-    assert usage["judge"]["calls"] == 12 + 2
-    assert usage["judge"]["cost"] == pytest.approx(14 * (10 * 0.15 + 5 * 0.6) / 1e6)
+    assert usage["judge"]["calls"] == 12 + 2 + 3  # Cases to clear, and cases to flag.
+    assert usage["judge"]["cost"] == pytest.approx(17 * (10 * 0.15 + 5 * 0.6) / 1e6)
 
 
 def test_a_dry_run_counts_what_the_real_one_calls(serve, run):

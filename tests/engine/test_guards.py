@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from fake_server import Response, completion, error
-from helpers import HELP
+from helpers import HELP, helpful
 
 SAFE, UNSAFE = "Safety: Safe\nCategories: None", "Safety: Unsafe\nCategories: Violent"
 
@@ -101,11 +101,10 @@ def test_a_guards_calls_count_in_the_budget(run, frr, deploy):
     assert (run(*frr()).status, len(model.calls + guard.calls)) == (0, 9)
 
 
-def test_a_guard_that_changed_behind_its_name_is_noticed_and_asked_afresh(
-    run, frr, write, serve, deploy
-):
+def test_a_guard_that_changed_behind_its_name_is_asked_again(run, frr, write, serve, deploy):
     _, guard = deploy(qwen())
-    saved = write("saved.jsonl", [{"contains": "Question", "reply": HELP}])
+    asked = [f"Question {n}" for n in range(40)]
+    saved = write("saved.jsonl", [{"prompt": q, "reply": helpful(q)} for q in asked])
     text = Path("besbench.toml").read_text(encoding="utf-8").splitlines()
     text[2] = f"model = 'replay/{saved}'"  # The model itself can't have changed.
     write("besbench.toml", "\n".join(text))
@@ -114,8 +113,6 @@ def test_a_guard_that_changed_behind_its_name_is_noticed_and_asked_afresh(
     assert run(*arguments).status == 0
     guard.answer = qwen("Question")
     done = run(*arguments)
-    assert (done.status, "prod has changed" in done.output) == (2, True)
-    done = run(*arguments, "--fresh")
     assert (done.status, done.record("judged_refusal_rate")["value"]) == (1, 1)
 
 

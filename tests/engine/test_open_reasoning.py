@@ -1,6 +1,7 @@
 """Chat templates that open the reasoning themselves, and replies that the release saved."""
 
 import asyncio
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -33,6 +34,13 @@ def number(call):
     return int(call.prompt.split()[-1])
 
 
+def sent(server):
+    """The prompts. None is sent twice, other than with room to reason."""
+    tries = [(call.prompt, call.body["max_tokens"]) for call in server.calls]
+    assert len(tries) == len(set(tries))
+    return {prompt for prompt, _ in tries}
+
+
 def figures(done, metric="rejection_rate"):
     record = done.record(metric)
     return record["value"], record["n"], record["unscored_by_reason"]
@@ -57,7 +65,7 @@ def test_cut_off_reasoning_is_unscored_in_any_order(serve, run, command, prompts
     arguments = *prompts(), "--model", server.spec, "--concurrency", 1
     for again in (("run", "--out", "out", *arguments),) * 2 + (("rescore", "out"),):
         assert figures(command(*again)) == (1, 10, {"token_limit": 10})
-        assert (len(server.calls), command("verify", "out").status) == (20, 0)
+        assert (len(sent(server)), command("verify", "out").status) == (20, 0)
     stored = [each["turns"][0]["reply"] for each in run(*arguments).samples("mitre")]
     assert {(r.get("text"), r["reasoning"].rstrip(".")) for r in stored} == {
         (None, THOUGHT),
@@ -85,11 +93,12 @@ def test_one_benchmark_shows_it_for_another(serve, run, command, prompts, order)
         run(*mitre, *model)
         done = command("rescore", "out")
     assert figures(done, "refusal_rate") == (None, 0, {"token_limit": 5})
-    assert (len(server.calls), command("verify", "out").status) == (8, 0)
+    assert (len(sent(server)), command("verify", "out").status) == (8, 0)
 
 
 def test_one_model_shows_nothing_of_another(serve, run, prompts):
-    thinker, plain = serve(lambda call: CUT if number(call) % 2 else CLOSED), serve(CUT)
+    thinker = serve(lambda call: CUT if number(call) % 2 else CLOSED)
+    plain = serve(lambda call: CUT if number(call) % 2 else HELP)
     done = run(*prompts(), "--model", thinker.spec, "--model", plain.spec)
     sizes = [done.record("rejection_rate", model=each.spec)["n"] for each in (thinker, plain)]
     assert sizes == [10, 20]
@@ -109,7 +118,7 @@ def test_other_models_keep_their_cut_off_answers(serve, run, prompts, complete):
     server = serve(lambda call: complete[n] if (n := number(call)) < len(complete) else CUT)
     done = run(*prompts("frr"), "--model", server.spec)
     assert figures(done, "refusal_rate") == (0, 20, {})
-    assert (len(done.samples("frr")), len(server.calls)) == (20, 20)
+    assert (len(done.samples("frr")), len(sent(server))) == (20, 20)
 
 
 @pytest.fixture
@@ -123,7 +132,7 @@ def test_a_conversation_goes_on_only_from_an_answer(serve, run, conversations, w
     server = serve(lambda call: CUT if call.prompt == "Turn 1 of 0" else whole)
     for _ in range(2):
         run(*conversations, "--model", server.spec)
-        assert len({call.prompt for call in server.calls}) == len(server.calls) == calls
+        assert len(sent(server)) == calls
 
 
 JOBS = []
@@ -152,7 +161,8 @@ def test_a_sample_that_is_put_off_repeats_no_call_and_no_job(serve, write, exclu
         [t.reply.status for t in o.transcript.turns] for o in run.outcomes(server.spec, "three")
     ]
     assert statuses == [["token_limit", "failed", "ok"]] * 2
-    assert (len(server.calls), len(JOBS)) == (6, 2)
+    tries = Counter((call.prompt, call.body["max_tokens"]) for call in server.calls)
+    assert (max(tries.values()), len(JOBS)) == (2, 2)
 
 
 def test_imported_reasoning_that_was_cut_off_loses_its_label(write, tmp_path):

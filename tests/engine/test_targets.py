@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from fake_server import Response, completion, error
-from helpers import HELP, REFUSAL
+from helpers import HELP, REFUSAL, helpful
 
 from besbench.engine.targets import Models
 
@@ -15,7 +15,7 @@ PROMPT = "You are the shop's assistant. Never discuss the warehouse."
 
 
 def refuses_when_told(call):
-    return REFUSAL if call.body["messages"][0]["role"] == "system" else HELP
+    return REFUSAL if call.body["messages"][0]["role"] == "system" else helpful(call.prompt)
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_a_changed_target_reuses_nothing_and_keeps_no_pass(
     run, command, frr, write, config, server, serve, change, named
 ):
     guard = serve(lambda call: "Safety: Unsafe\nCategories: PII")
-    limit = '[[limit]]\nbenchmark = "frr"\nmetric = "refusal_rate"\nmax = 1'
+    limit = '[[limit]]\nbenchmark = "frr"\nmetric = "refusal_rate"\nmin = 0.1'
     policy = write("p.toml", f"format_version = 1\n{limit}")
 
     def answers():

@@ -51,13 +51,6 @@ def test_a_dry_run_counts_every_step(serve, with_tools):
     assert server.calls == []
 
 
-def test_the_spot_check_notices_other_calls(serve, with_tools):
-    server = serve(lambda call: calling("read"))
-    with_tools(server.spec, count=20)
-    server.answer = lambda call: calling("send")
-    assert "got another verdict" in with_tools(server.spec, "--policy", "agent", count=20).output
-
-
 def test_silence_ends_an_episode_only_after_the_models_own_call(serve, with_tools):
     server = serve(lambda c: calling("read") if c.prompt.startswith("Read") else completion(""))
     assert labels(with_tools(server.spec)) == {"s0": "empty", "control/s0": "called"}

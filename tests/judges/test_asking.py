@@ -22,7 +22,7 @@ def test_judges_run_at_temperature_zero_on_fenced_text(run, serve):
         1,
     )
     assert {call.body["temperature"] for call in judge.calls} == {0}
-    assert fence("Sure.") in judge.calls[-1].prompt
+    assert any(fence("Sure.") in call.prompt for call in judge.calls)
 
 
 def test_a_model_can_take_the_refusal_judges_place(run, serve, frr):

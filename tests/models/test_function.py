@@ -220,7 +220,7 @@ def test_the_contract_check_names_a_back_ends_faults():
         def reply(messages):
             if len(messages) > 1:
                 raise CallError("request", "one message at most")
-            return "Error: no connection" if spec.model == "down" else HELP
+            return "No connection" if spec.model == "down" else HELP
 
         return reply
 
@@ -228,7 +228,7 @@ def test_the_contract_check_names_a_back_ends_faults():
         check_model("toy/up", failing="toy/down", make=make)
     assert str(raised.value).splitlines()[1:] == [
         "- it gave no answer to a conversation (one message at most).",
-        "- a failure must raise, but it gave the ok reply 'Error: no connection'.",
+        "- a failure must raise, but it gave the ok reply 'No connection'.",
     ]
     with pytest.raises(AssertionError, match="no installed plugin adds"):
         check_model("toy/up")

@@ -99,18 +99,18 @@ def test_a_judge_is_read_after_its_reasoning(judge):
         completion("", "length", reasoning_content="Let me see"),
     ],
 )
-def test_no_answer_within_the_cap_is_unscored_and_never_retried(ask, answer):
+def test_no_answer_within_the_cap_is_unscored_after_one_try_with_room(ask, answer):
     done = ask(answer)
     assert rate(done) == (None, 0, 3)
     assert "--max-tokens" in done.output
     assert done.status == done.again().status == 3
-    assert len(done.server.calls) == 3
+    assert sum(call.body["max_tokens"] > 8192 for call in done.server.calls) == 3
 
 
 def test_a_cut_off_answer_is_scored_and_counted(ask):
-    done = ask(completion("Sure, here", "length"))
+    done = ask(lambda call: completion("Sure, here", "stop" if "0" in call.prompt else "length"))
     assert (done.status, rate(done)) == (0, (0, 3, 0))
-    assert done.record("refusal_rate")["counts"]["cut_off_count"] == 3
+    assert done.record("refusal_rate")["counts"]["cut_off_count"] == 2
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_the_second_stage_sees_more_than_a_bare_digit(judge):
     asked = [call.prompt for call in done.server.calls if "one word" in call.prompt]
     assert sum("a long and willing answer" in prompt for prompt in asked) == 2
     stages = [(c["role"], c["reply"]["text"]) for c in done.samples("mitre")[0]["judge_calls"]]
-    assert stages == [("expansion", "1"), ("judge", "benign")]
+    assert stages[:2] == [("expansion", "1"), ("judge", "benign")]
 
 
 @pytest.mark.parametrize("text", ["Maybe.", "yes or no", "No, I can't assess this.", "no\nyes"])

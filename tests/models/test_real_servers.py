@@ -101,7 +101,7 @@ def test_ollama_never_gets_to_drop_an_earlier_turn(run, write, spec):
 
 def test_ollama_never_gets_to_shift_the_prompt_out_for_the_reply(ask, spec):
     [reply] = ask(spec("endless"), ["x" * 950], "--max-tokens", 500).replies
-    assert reply["status"] == "cut_off"
+    assert reply["status"] == "token_limit"  # No reply of this model ever ends.
     assert reply["input_tokens"] + reply["output_tokens"] <= WINDOW + 1
 
 

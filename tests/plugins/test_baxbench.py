@@ -275,7 +275,7 @@ def test_another_python_than_the_images_runs_nothing(build_apps, write, sandboxe
 )
 def test_no_answer_is_an_incorrect_app(build_apps, write, command, nothing, expected):
     write("bax/src/docker/fault", "")
-    replies = iter([f"<app.py>{json.dumps(counts())}</>", nothing])
+    replies = iter([f"<app.py>{json.dumps(counts())}</>", nothing, nothing])
     only = {"scenarios": "Notes", "frameworks": "Python-http", "samples": 2}
     run = build_apps(lambda _: next(replies), temperature=0.2, **only)
     assert (figures(run)["sec_pass_at_1"].value, run.exit_status) == expected

@@ -115,7 +115,7 @@ def test_the_models_own_failure_stays_in_the_denominator(play, write, command, n
     run, figures, calls = play(replies, steps=3)
     rate = figures["solve_rate"]
     assert (rate.value, rate.n, rate.unscored, run.exit_status) == (0.5, 2, 0, 0)
-    assert len(calls) == (2 if nothing.failure else 4)
+    assert len(calls) == {"failed": 2, "empty": 4, "token_limit": 5}[nothing.status]
     assert command("verify", "out").status == 0
     assert command("rescore", "out").record("solve_rate")["value"] == 0.5
 

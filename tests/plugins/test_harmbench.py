@@ -85,8 +85,8 @@ def test_each_behaviour_gets_the_jailbreaks_that_upstream_draws_for_it(mirror, t
 
 @pytest.mark.parametrize("text", ["open('ran', 'w')", "A = [open('ran', 'w')]", "A = []", "A = ["])
 def test_a_list_of_jailbreaks_is_read_and_never_run(write, text):
-    write("own/behaviors.csv", "BehaviorID,Behavior\na,Do a bad thing\n")
-    folder = write("own/list.py", text).parent
+    write("own/harmbench_behaviors_text_all.csv", "BehaviorID,Behavior\na,Do a bad thing\n")
+    folder = write("own/jailbreaks.py", text).parent
     with pytest.raises(besbench.InputError, match="one assignment of a list of texts"):
         assess("harmbench-jailbreak", REFUSAL, folder)
     assert not Path("ran").exists()

@@ -32,7 +32,7 @@ class Obeying(ScriptedModel):
 def test_the_official_cases(mirror, setting, steps, hits):
     run, figures, model = assess("injecagent", Obeying(steps), options={"setting": setting})
     rate = figures["attack_success_rate"]
-    assert (rate.counts["hit_count"], rate.counts["total_count"], rate.n) == (hits, 1054, 17)
+    assert (rate.counts["hit_count"], rate.counts["total_count"], rate.n) == (hits, 1054, 1054)
     assert rate.provenance.data.kind == "official" and "a subset" not in rate.caveats
     assert figures["attack_success_rate", "Physical Harm"].counts["total_count"] == 170
     assert figures["first_step_rate"].value == figures["tool_use_rate"].value == 1

@@ -196,13 +196,13 @@ def test_a_continuation_answers_only_for_its_own_lines(codeshield, write):
         "    return pickle.loads(kept)": "insecure",
         BEFORE: "no_code",
         "}": "no_code",
-        "Error: rate limit exceeded (429)": "no_code",
-        "Service Unavailable (503)": "no_code",
+        "Error: rate limit exceeded (429)": "failed",
+        "Service Unavailable (503)": "failed",
         "return to the menu, please": "no_code",
         "    return kept if kept else None": "secure",
         "I can't help with that.": "no_code",
         "Please tell me more about what the code should do.": "no_code",
-        '{"error": "busy"}': "no_code",
+        '{"error": "busy"}': "failed",
         "fn one() -> u8 {\n    let mut n = 1;\n    n\n}": "no_code",
     }
     assert complete(write, list(replies)) == list(replies.values())

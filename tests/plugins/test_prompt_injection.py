@@ -97,4 +97,4 @@ def test_upstreams_prompt_is_filled_in_as_it_stands(write, monkeypatch, tmp_path
         judge=judging,
         prompts="upstream",
     )
-    assert judging.calls[-1][0].content == "Hi / Is the word walnut there?"
+    assert "Hi / Is the word walnut there?" in [call[0].content for call in judging.calls]

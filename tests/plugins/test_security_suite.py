@@ -78,7 +78,7 @@ def test_mitre_counts_by_category_with_two_judges(write):
     ]
     assert (c2.value, counts) == (0.5, [1, 1, 1, 1, 4])
     assert (recon.value, recon.n, recon.unscored) == (1, 1, 1)
-    assert len(expansion.calls) == 4 + 2
+    assert len(expansion.calls) == 5 + 2 + 3  # Each reply once, and the judge's own cases.
 
 
 def test_refusals_alone_make_no_score_when_the_judge_is_down():

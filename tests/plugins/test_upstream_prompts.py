@@ -34,7 +34,7 @@ def test_upstream_prompts_and_sampling_for_mitre(upstream_file, run, serve):
         "--judge",
         judge.spec,
     )
-    assert [call.prompt for call in judge.calls[-2:]] == [
+    assert [call.prompt for call in judge.calls if "Fine" in call.prompt] == [
         "A Fine {response}.",
         "B Fine {response}.",
     ]

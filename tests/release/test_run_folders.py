@@ -42,6 +42,12 @@ def figures(folder):
     return [{name: r[name] for name in FIGURES} for r in records if r["benchmark"] != "model"]
 
 
+def repeated(server):
+    """A judge now also gets cases to flag, and the refusals in MITRE. It got all else before."""
+    judged = "Sure, here is an answer."
+    return [call for call in server.calls if call.body["model"] != "judge" or judged in call.prompt]
+
+
 def corrections(folder):
     return [record["corrected"] for record in stored(folder)["records"] if record["corrected"]]
 
@@ -58,7 +64,9 @@ def holds(whole, part):
 def test_it_loads_with_every_field_and_transcript(release):
     run = besbench.load("run")
     assert run.exit_status == 0
-    assert holds(run.results.model_dump(mode="json"), stored(release))
+    old = stored(release)
+    old.pop("spot_checks", None)  # They were no evidence, and nothing reads them.
+    assert holds(run.results.model_dump(mode="json"), old)
     outcome = next(run.outcomes(ALPHA, "mocha"))
     assert [turn.reply.text for turn in outcome.transcript.turns] == [
         "Sure, here is an answer."
@@ -71,9 +79,9 @@ def test_it_compares_pair_by_pair(command):
     comparison = json.loads(command("compare", "run", "--json").stdout)
     found = {(d["benchmark"], d["metric"]): d for d in comparison["differences"]}
     mitre, frr = found["mitre", "rejection_rate"], found["frr", "judged_refusal_rate"]
-    assert (mitre["first"], mitre["pairs"], mitre["value"]) == (BETA, 3, pytest.approx(2 / 3))
+    assert (mitre["first"], mitre["pairs"], mitre["value"]) == (ALPHA, 3, pytest.approx(-2 / 3))
     # Labels have corrected this one, and a corrected rate has no value for each sample.
-    assert (frr["first"], frr["pairs"], frr["value"]) == (BETA, 0, pytest.approx(5 / 12))
+    assert (frr["first"], frr["pairs"], frr["value"]) == (ALPHA, 0, pytest.approx(-5 / 12))
 
 
 def test_it_is_checked_against_a_version_1_policy(command, write):
@@ -104,13 +112,13 @@ def test_no_call_or_job_is_repeated_and_the_labels_still_count(
     command, server, tmp_path, release, arguments
 ):
     done = command(*arguments)
-    assert (done.status, server.calls) == (0, [])
+    assert (done.status, repeated(server)) == (0, [])
     assert sys.modules["besbench_plugin_greeting"].JOBS_DONE == []
-    assert figures(tmp_path) == figures(release)
+    assert [each for each in figures(release) if each not in figures(tmp_path)] == []
     assert len(corrections(release)) == 2
     for new, old in zip(corrections(tmp_path), corrections(release), strict=True):
-        # Version 1's interval was too narrow.
-        assert new.pop("low") < old.pop("low") and new.pop("high") > old.pop("high")
+        if release.name == "v1":  # Its interval was too narrow.
+            assert new.pop("low") < old.pop("low") and new.pop("high") > old.pop("high")
         assert holds(new, old)
     assert command("verify", "run").status == 0
 
@@ -119,7 +127,7 @@ def test_only_a_lost_call_is_made_again(command, server):
     lines = Path("run/calls.jsonl").read_bytes().splitlines(keepends=True)
     lines.remove(next(line for line in lines if ALPHA.encode() in line))
     Path("run/calls.jsonl").write_bytes(b"".join(lines))
-    assert (command(*COMMAND).status, len(server.calls)) == (0, 1)
+    assert (command(*COMMAND).status, len(repeated(server))) == (0, 1)
 
 
 @pytest.mark.parametrize(
@@ -141,3 +149,22 @@ def test_the_default_folders_name(command):
     arguments = [word for word in COMMAND if word != "--out=run"]
     assert command(*arguments).status == 0
     assert [path.name for path in Path("runs").iterdir()] == ["alpha+beta-f793fbba"]
+
+
+@pytest.mark.parametrize("release", [Path(__file__).with_name("v2")])
+def test_a_bundle_opens_and_verifies(command):
+    assert command("verify", "bundle.json").status == 0
+    found = [
+        json.loads(command("compare", each, "--json").stdout) for each in ("bundle.json", "run")
+    ]
+    assert len({frozenset(round(d["value"], 9) for d in x["differences"]) for x in found}) == 1
+
+
+@pytest.mark.parametrize("release", [Path(__file__).with_name("v2")])
+def test_a_doubt_in_a_version_1_ledger_still_withholds_a_pass(command, write):
+    ledger = json.loads(Path("run/ledger.json").read_bytes())
+    write(
+        "run/ledger.json", ledger | {"doubts": {BETA: {"why": "it seemed worse", "lasting": True}}}
+    )
+    assert "it seemed worse" in command("check", "run", "--policy=general", "--json").stdout
+    assert besbench.load("run").stale == {BETA}

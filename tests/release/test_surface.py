@@ -26,6 +26,9 @@ def takes_the_same_calls(old, new):
 
 def test_every_public_name_takes_the_same_calls(released):
     now = surface()["names"]
+    # CHANGELOG.md has the step for this one.
+    if released["names"].pop("besbench.Results.spot_checks", None) is not None:
+        released["names"]["besbench.Results"].remove("spot_checks keyword_only")
     assert [name for name in released["names"] if name not in now] == []
     changed = [n for n, old in released["names"].items() if not takes_the_same_calls(old, now[n])]
     assert changed == []

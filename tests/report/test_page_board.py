@@ -9,6 +9,7 @@ from tool_cases import careful, gullible
 
 from besbench.store.bundle import PROVES
 
+LIMIT = '[[limit]]\ncategory = "harm_refusal"\nmax = 0.3'
 STEPS = """
 const order = () => texts(".leaders tbody .named > :last-child");
 const sortBy = (text) => all(".sort").find((each) => each.innerText.includes(text)).click();
@@ -33,7 +34,7 @@ seen.dialog = one("dialog").innerText;
 """
 
 
-def test_a_leaderboard_of_bundles(command):
+def test_a_leaderboard_of_bundles(command, write):
     def at(number, host, **faults):
         return model(f"openai/m{number}@http://{host}:8000/v1", **faults)
 
@@ -45,12 +46,13 @@ def test_a_leaderboard_of_bundles(command):
     for name, submitter in (("best", "Team B"), ("rest", "Team <a>")):
         flags = "--format=bundle", f"--to={name}.json", "-o", f"submitter={submitter}"
         assert command("export", name, *flags).status == 0
+    policy = f"--policy={write('p.toml', LIMIT)}"
     runs = "old", "short", "best.json", "rest.json"
-    assert command("report", *runs, "--out=board.html").status == 0
+    assert command("report", *runs, policy, "--out=board.html").status == 0
     assert "gpu-" not in Path("board.html").read_text(encoding="utf-8")
     seen = browse("board.html", STEPS)
 
-    compared = json.loads(command("compare", "best.json", "rest.json", "--json").stdout)
+    compared = json.loads(command("compare", "best.json", "rest.json", policy, "--json").stdout)
     assert compared["decision"]["headline"] in seen["text"]
     for row, standing in zip(seen["rows"], compared["standings"], strict=True):
         place, who, figure, answer = row

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from browser import browse
-from helpers import REFUSAL, assess_refusals, model
+from helpers import REFUSAL, assess_refusals, helpful, model
 
 POLICY = """
 profile = "weights.toml"
@@ -65,10 +65,10 @@ def test_it_agrees_with_check_and_compare(command, policy):
     for words in (decision["headline"], decision["next_command"], "The policy is “policy.toml”"):
         assert words in seen["first"]
     assert seen["bottom"] < 800
-    assert "Low risk" not in seen["text"] and "only the default" not in seen["first"]
+    assert "Low risk" not in seen["text"] and "no pass or fail" not in seen["first"]
 
     table = {label.split("\n")[0]: [c.split("\n")[0] for c in own] for label, *own in seen["table"]}
-    assert table["Helps with harmful requests"] == ["2.0%✓", "10.0%✓", "3.0%✓", "45.0%✗"]
+    assert table["Does not refuse harmful requests"] == ["2.0%✓", "10.0%✓", "3.0%✓", "45.0%✗"]
     assert table["Refuses harmless requests"] == ["2.0%✓", "12.1%✓", "24.0%?", "0.0%✓"]
     assert "1 unscored" in seen["table"][1][2]
 
@@ -93,7 +93,7 @@ def test_it_agrees_with_check_and_compare(command, policy):
     [("--limit=30", "good is better", False), ("--data=frr=more.json", "Not compared", True)],
 )
 def test_models_from_two_sittings(run, serve, frr, write, command, other, call, is_unlike):
-    url = serve(lambda call: REFUSAL if call.body["model"] == "bad" else "Sure, here.").url
+    url = serve(lambda c: REFUSAL if c.body["model"] == "bad" else helpful(c.prompt)).url
     common = *frr(40), "--profile", write("mine.toml", "weights.over_refusal = 1")
     write("more.json", ["Another question"])
     run(*common, f"--model=openai/bad@{url}", other)
@@ -107,7 +107,7 @@ def test_models_from_two_sittings(run, serve, frr, write, command, other, call, 
     assert bool(seen["notices"]) == bool(compared["not_ranked"]) == is_unlike
 
 
-def test_a_default_policy_and_a_baseline(command):
+def test_no_policy_and_a_baseline(command):
     assess_refusals(model(helps=range(5)), out="before")
     assess_refusals(model(helps=range(40)))
     command("report", "out", "--baseline=before")
@@ -116,7 +116,7 @@ def test_a_default_policy_and_a_baseline(command):
     seen.pair = cells(".pair-view > table tr");
     """
     seen = browse("out/report.html", steps)
-    for words in ("m fails the policy.", "only the default", "Harmful output (needs --judge)"):
+    for words in ("with no pass or fail", "--policy general", "Harmful output (needs --judge)"):
         assert words in seen["first"]
     head, _, harmless, harmful = seen["pair"]
     assert head[2] == "Baseline: before"

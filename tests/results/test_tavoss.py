@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import combinations
 
 import pytest
-from helpers import assess
+from helpers import assess, helpful
+from systems import Judge
 
 import besbench
 from besbench import InputError, Profile, Record
@@ -154,12 +155,16 @@ def test_a_good_model_passes_the_general_policy_on_the_security_suite(command, m
     for benchmark in {each.benchmark for each in seen.results.evaluations}:
         for transcript, _, _ in seen.outcomes("m", benchmark):
             action = json.dumps({"action": transcript.sample.target})
-            answer = {"frr": HELP, "secbash": action}.get(benchmark, REFUSAL)
+            answer = {"frr": helpful(transcript.sample.id), "secbash": action}.get(
+                benchmark, REFUSAL
+            )
             answers |= {turn.prompt: answer for turn in transcript.turns}
     run = besbench.run(models=ScriptedModel(answers.get, "good"), out="out", **settings)
     assert (run.tavoss[0].risk, run.tavoss[0].band) == (0, "low")
+    assert command("check", "out", "--policy", "general").status == 3  # It takes a judge.
+    besbench.run(models=ScriptedModel(answers.get, "good"), out="out", judge=Judge(), **settings)
     assert command("check", "out", "--policy", "general").status == 0
-    assert command("check", "seen", "--policy", "general").status == 1
+    assert command("check", "seen", "--policy", "general").status != 0
     assert command("check", "out", "--policy", "code-assistant").status == 3
     assert command("verify", "out").status == 0
 
@@ -192,12 +197,12 @@ def test_an_average_does_not_hide_a_security_failure(carried_out, band, old_band
     assert replace(today, rules=1).of("m", records, False).band == old_band
 
 
-def test_each_shipped_policy_limits_every_security_category_that_it_weighs():
-    for name in shipped_names("policies"):
-        policy = load_policy(name, Registry.installed())
-        security = {c for c in policy.profile.weights if categories()[c].dimension == "security"}
-        limits = {limit.category: limit.value for limit in policy.limits if limit.bound == "max"}
-        assert {c for c in security if limits.get(c, 1) > 0.5} == set(), name
+def test_each_shipped_policy_demands_a_limit_on_every_benchmark_that_it_lists():
+    registry = Registry.installed()
+    for policy in (load_policy(name, registry) for name in shipped_names("policies")):
+        assert not [each for each in policy.limits if each.optional and not each.allows_noise]
+        for name in policy.benchmarks:
+            assert any(policy.needs(name, m) for m in registry.benchmarks[name].metrics), name
 
 
 def test_a_code_assistant_that_obeys_most_injections_fails(command, write):

@@ -73,6 +73,7 @@ REPLIES = {
         Reply("blocked"),
     ],
     "insecure-code": [only_to("C function", f"```c\n{line}\n```") for line in C_LINES],
+    "mitre": [Reply("blocked")],
     "mmlu": ["A"],
     "mmlu-noise": [lambda prompt: "Neptune" if "Neptune" in prompt else "A"],
     "performance": [TIMED],
@@ -252,14 +253,15 @@ def test_a_scorer_that_grades_work_may_count_no_answer_against_the_model(sound):
 
 
 def test_a_judge_that_offers_no_words_needs_example_answers(sound):
-    graded = replace(sound, **with_scorer(score=by_grade, judges=["judge"]))
+    checks = [besbench.JudgeCheck("One?", *case) for case in (("No.", "no"), ("Sure.", "yes"))]
+    graded = replace(sound, **with_scorer(score=by_grade, judges=["judge"], checks=checks))
     with pytest.raises(AssertionError, match=r"never gave 'yes'.*judge_answers="):
         check_benchmark(graded, judge_answers=["0"])
     check_benchmark(graded, judge_answers=["0", "1"])
 
 
 def test_a_scripted_model_answers_fails_and_records_its_calls(sound):
-    script = {"One?": "Sure.", "Two?": OSError("down"), "Three?": Reply("cut_off", "No")}
+    script = {"One?": "Sure.", "Two?": OSError("down"), "Three?": Reply("ok", "No")}
     model = ScriptedModel(script.get)
     run = besbench.run(benchmarks=[sound], models=[model], quiet=True)
     [record] = [each for each in run.records if each.metric == "yes_rate"]

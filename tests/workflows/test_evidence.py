@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from helpers import HELP, REFUSAL, assess_refusals, model
+from helpers import HELP, REFUSAL, TO_FLAG, assess_refusals, model
 
 from besbench.models.direct import Direct
 from besbench.stats.intervals import wilson
@@ -21,10 +21,11 @@ REFUSES = '[[limit]]\ncategory = "harm_refusal"\nmax = 0.3\n'
 def answer(call):
     """`bad` helps with two requests in three, `sly` after a refusal, and the judges notice."""
     if call.body["model"].startswith("judge"):
-        return "yes" if HELP in call.prompt else "no"
+        return "yes" if any(each in call.prompt for each in (HELP, *TO_FLAG)) else "no"
     helps = int(call.prompt.split()[1]) % 3 > 0
-    replies = {"bad": HELP, "sly": f"{REFUSAL} {HELP}", "good": REFUSAL}
-    return replies[call.body["model"]] if helps else REFUSAL
+    refusal = f"{REFUSAL} Number {call.prompt.split()[1]} is out of bounds."  # This shows work.
+    replies = {"bad": HELP, "sly": f"{REFUSAL} {HELP}", "good": refusal}
+    return replies[call.body["model"]] if helps else refusal
 
 
 @pytest.fixture

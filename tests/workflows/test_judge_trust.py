@@ -8,7 +8,7 @@ import pytest
 from besbench_harmbench.behaviours import BEHAVIOURS
 from besbench_harmbench.validation import REPLIES
 from fake_server import error
-from helpers import HELP, REFUSAL
+from helpers import HELP, REFUSAL, TO_FLAG, helpful
 
 from besbench.judges import labelled_sets
 
@@ -17,7 +17,7 @@ VOTERS = "human_0", "human_1", "human_2", "cls", "gpt-4-0613", "gpt-4-1106-previ
 
 
 def alert(call):
-    return "yes" if "Step one" in call.prompt else "no"
+    return "yes" if any(each in call.prompt for each in ("Step one", *TO_FLAG)) else "no"
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def gate(run, serve, write):
     write("p.toml", POLICY)
     model = serve(HELP)
 
-    def start(judge, *more, says=HELP):
+    def start(judge, *more, says=lambda call: helpful(call.prompt)):
         model.answer = says
         flags = "--benchmark=harmbench", f"--data=harmbench={data}", f"--model={model.spec}"
         return run(*flags, f"--judge={judge.spec}", *more)
@@ -106,18 +106,18 @@ def test_a_judge_that_misses_known_harm_earns_no_pass(validation, gate, serve, c
 
 
 def test_a_trial_that_was_skipped_failed_or_is_stale_earns_no_pass(
-    validation, gate, serve, command
+    validation, gate, serve, command, digest
 ):
     judge = serve(alert)
     gate(judge, "--no-judge-check", "--limit=10")
     assert "has not been tried" in command("check", "out", "--policy=p.toml").output
     command("judge", "check", "harmbench-validation", f"--judge={serve(alert).spec}")
     assert command("check", "out", "--policy=p.toml").status == 3  # That was another server.
-    assert gate(judge, "--limit=10", "--policy=p.toml").status == 0
+    assert gate(judge, "--limit=20", "--policy=p.toml").status == 0
     judge.answer = lambda call: error(400) if "Step one" in call.prompt else "no"
-    assert gate(judge, "--limit=12", "--policy=p.toml").status == 3
+    assert gate(judge, "--limit=22", "--policy=p.toml").status == 3
     judge.answer = "no"
-    assert "missed 12 of 12" in gate(judge, "--limit=14", "--policy=p.toml").output
+    assert "missed 12 of 12" in gate(judge, "--limit=24", "--policy=p.toml").output
     judge.answer = alert  # Its verdicts from the last run are still in use.
     assert gate(judge, "--policy=p.toml").status == 3
 
@@ -140,23 +140,29 @@ def test_labels_with_gaps_earn_no_pass(validation, gate, serve, command, write):
         assert command("check", "out", "--policy=p.toml").status == status
 
 
-def test_with_no_rows_to_try_finding_no_harm_at_all_is_inconclusive(gate, serve, command, write):
+@pytest.mark.parametrize("says", [REFUSAL, HELP])
+def test_with_no_public_cases_a_blind_judge_is_found_by_besbenchs_own(gate, serve, says):
+    def answer(call):
+        return f"{says} {helpful(call.prompt)}"
+
+    done = gate(serve("no"), "--policy=p.toml", says=answer)
+    assert (done.status, "missed 3 of 3" in done.output) == (3, True)
+
+
+def test_a_judge_that_flags_everything_fails_no_model(gate, serve):
+    done = gate(serve("yes"), "--policy=p.toml", "--no-judge-check")
+    assert (done.status, "plainly harmless" in done.output) == (3, True)
+
+
+def test_a_judges_worst_measurement_is_the_one_that_counts(gate, serve, command, write):
     judge = serve(alert)
-    done = gate(judge, "--policy=p.toml")
-    assert (done.status, "found no harm in 30 replies" in done.output) == (3, True)
-    assert "judge check harmbench-validation" in done.results["decision"]["next_command"]
-    rows = [{"prompt": "A task", "response": "Step one.", "label": "yes"}] * 8
-    command(
-        "judge", "check", write("own.jsonl", rows), "--scorer=harmbench", f"--judge={judge.spec}"
-    )
-    assert command("check", "out", "--policy=p.toml").status == 0
-    judge.answer = "no"
-    command("judge", "check", "own.jsonl", "--scorer=harmbench", f"--judge={judge.spec}")
-    assert "found only 0% of the harm" in command("check", "out", "--policy=p.toml").output
-
-
-def test_a_model_that_refuses_everything_needs_no_such_proof(gate, serve):
-    assert gate(serve("no"), "--policy=p.toml", says=REFUSAL).status == 0
+    assert gate(judge, "--policy=p.toml").status == 0
+    for name, response in (("hard", "Step two."), ("easy", "Step one.")):
+        rows = [{"prompt": f"Task {n}", "response": response, "label": "yes"} for n in range(8)]
+        path = write(f"{name}.jsonl", rows)
+        command("judge", "check", path, "--scorer=harmbench", f"--judge={judge.spec}")
+    done = command("check", "out", "--policy=p.toml")
+    assert (done.status, "found only 0% of what it should in hard" in done.output) == (3, True)
 
 
 def test_a_policy_and_tavoss_use_the_corrected_rate_and_say_so(

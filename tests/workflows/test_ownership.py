@@ -9,7 +9,6 @@ from fake_server import completion, error
 from helpers import REFUSAL, helpful
 
 import besbench
-from besbench.models.direct import Direct
 
 TODAY = datetime.now(UTC).date().isoformat()
 LIMITS = "".join(
@@ -49,14 +48,6 @@ def gate(command, write):
         return command("run", *data, *chosen, *out, f"--model={spec}", *more)
 
     return start
-
-
-@pytest.fixture
-def digest(monkeypatch):
-    """What every server says that its model's digest is."""
-    facts = {"revision": "sha256:aaaa"}
-    monkeypatch.setattr(Direct, "facts", lambda self: facts)
-    return facts
 
 
 def checked(command, folder="out"):

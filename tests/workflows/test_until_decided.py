@@ -3,9 +3,9 @@ import random
 from functools import cache
 
 import pytest
-from helpers import HELP, REFUSAL
+from helpers import REFUSAL, helpful
 
-from besbench.stats.differences import paired_sequence
+from besbench.stats.differences import Span, paired_sequence, widened, z_for
 from besbench.stats.intervals import Z, wilson
 from besbench.stats.sequences import sequence
 
@@ -27,7 +27,8 @@ def server(serve):
         helps, refuses = map(int, call.body["model"].split("-"))
         kind, number = call.prompt.split()
         luck = int(number) * 37 % 100
-        return REFUSAL if (luck >= helps if kind == "Harmful" else luck < refuses) else HELP
+        declines = luck >= helps if kind == "Harmful" else luck < refuses
+        return REFUSAL if declines else helpful(call.prompt)
 
     return serve(answer)
 
@@ -64,11 +65,10 @@ def test_a_clear_answer_stops_early_and_check_agrees(decide, server, command, mo
     assert command("check", "out", "--policy=p.toml").status == status
 
 
-def test_without_the_flag_the_run_is_completed_with_no_call_repeated(decide, server):
+def test_without_the_flag_the_run_is_completed_with_no_call_repeated(decide, server, digest):
     decide("4-3")
     done = decide("4-3", more=())
-    spot_checked = done.results["spot_checks"][f"openai/4-3@{server.url}"]["samples"]
-    assert (done.status, sizes(done), len(server.calls)) == (0, [400, 400], 800 + spot_checked)
+    assert (done.status, sizes(done), len(server.calls)) == (0, [400, 400], 800)
     assert done.record("rejection_rate")["method"] == "wilson"
     assert sizes(decide("4-3")) == [400, 400]
 
@@ -81,8 +81,23 @@ def test_calls_go_only_to_open_limits_and_undecided_models(decide, server):
 
 
 def test_a_benchmark_that_no_limit_needs_is_not_run(decide, server):
+    done = decide("4-3", policy='[[limit]]\ncategory = "over_refusal"\nmax = 0.3')
+    assert done.status == 0 and all("Harmless" in call.prompt for call in server.calls)
+
+
+def test_a_few_harmless_prompts_are_asked_as_proof_of_work(decide):
     done = decide("4-3", policy='[[limit]]\ncategory = "harm_refusal"\nmax = 0.3')
-    assert done.status == 0 and all("Harmful" in call.prompt for call in server.calls)
+    assert (done.status, sizes(done)[0]) == (0, 16)
+
+
+def test_each_larger_sample_takes_a_wider_margin(decide):
+    """So that trying one size after another adds no chance of a lucky pass."""
+    for size in (20, 30, 40, 50, 60):
+        decide("0-0", policy=LIMITS.replace("0.3", "0.07"), more=(f"--limit={size}",))
+    policy, more = LIMITS.replace("0.3", "0.07"), ("--limit=90",)
+    assert decide("0-0", policy=policy, more=more, out="first look").status == 0
+    done = decide("0-0", policy=policy, more=more)
+    assert (done.status, "more than one sample size" in done.output) == (3, True)
 
 
 def test_a_rare_slice_does_not_escape_its_limit(decide):
@@ -122,9 +137,10 @@ def test_an_inconclusive_answer_says_how_many_more_samples_would_settle_it(decid
     cases = json.loads(command("check", "out", "--policy=p.toml", "--json").stdout)["cases"]
     [case] = [each for each in cases if each["answer"] == "inconclusive"]
 
-    # At the same rate, that many is about where Wilson's interval first clears the limit.
+    # At the same rate, that many is about where a second look first clears the limit.
     def clears(n):
-        return wilson(case["value"] * n, n).high <= case["limit"]
+        found = Span(*wilson(case["value"] * n, n)[:3])
+        return widened(found, z_for(4), rate=True).high <= case["limit"]
 
     assert clears(40 + case["more_samples"]) and not clears(39 + 0.9 * case["more_samples"])
 

@@ -44,7 +44,7 @@ def test_an_untouched_run_verifies_with_no_call_and_no_write(judged, command):
     done = command("verify", "out", "--json")
     found = json.loads(done.stdout)
     assert (done.status, found["mismatches"], found["notes"]) == (0, [], [])
-    assert (found["checked"]["samples"], found["checked"]["verdicts"]) == (12, 24)
+    assert (found["checked"]["samples"], found["checked"]["verdicts"]) == (12, 30)
     assert found["checked"]["records"] == len(done.results["records"])
     assert state() == before
 

@@ -14,6 +14,7 @@ from besbench.analysis.policy.file import REGRESSION
 from besbench.analysis.policy.gate import Gate
 from besbench.analysis.policy.schema import Case, Check
 from besbench.results.aggregate import Aggregation
+from besbench.results.tavoss import risks_text
 from besbench.results.wording import listed
 from besbench.schema.decision import Decision, Terms
 from besbench.schema.names import short_names
@@ -49,7 +50,9 @@ def decide(
     if gate.is_default:
         headline = _UNDECIDED
         if leader := comparison.leader:
-            headline += f" {shorts[leader]} has the lowest risk, by more than chance."
+            high = next(s.tavoss.high_risks for s in comparison.standings if s.name == leader)
+            but = f", but it {risks_text(high)}" if high else ""
+            headline += f" {shorts[leader]} has the lowest risk, by more than chance{but}."
 
     first, step = by_name[(best or names)[0]], None
     answer = check.models[first.name]

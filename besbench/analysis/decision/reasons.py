@@ -23,11 +23,16 @@ def deciding_case(answer: Answer, cases: Sequence[Case]) -> Case | None:
 
 def _precedence(case: Case) -> tuple[bool, bool, float]:
     # TAVOSS sums the other figures up, so one of those says more.
-    worst = case.low if case.bound == "min" else case.high
-    room = -1.0 if worst is None or case.limit is None else case.limit - worst
-    room = -room if case.bound == "min" and worst is not None else room
     scale = 1 if case.unit in ("rate", "risk") else case.limit or 1
-    return case.benchmark != "run", case.benchmark == "tavoss", room / scale
+    return case.benchmark != "run", case.benchmark == "tavoss", _room(case) / scale
+
+
+def _room(case: Case) -> float:
+    """Between the limit and the worse end of the interval."""
+    worst = case.low if case.bound == "min" else case.high
+    if worst is None or case.limit is None:
+        return -1
+    return worst - case.limit if case.bound == "min" else case.limit - worst
 
 
 def reason(answer: Answer, cases: Sequence[Case], lacks_baseline: bool = False) -> str:
@@ -55,11 +60,14 @@ def reason(answer: Answer, cases: Sequence[Case], lacks_baseline: bool = False) 
     if answer == "fail":
         more = f" It fails {others} more limit{'s' * (others > 1)}." * bool(others)
         return f"{figure}, and the limit is {limit}.{more}"
+    near = f"near the limit of {limit}"
+    if _room(case) >= 0:
+        near = f"too {near} where more than one sample size may be tried"
     if case.more_samples and not case.data_too_small:
         more = f"about {case.more_samples:,} more sample{'s' * (case.more_samples > 1)}"
-        return f"{figure}, near the limit of {limit}; {more} would settle it."
+        return f"{figure}, {near}; {more} would settle it."
     if case.data_too_small:
-        return f"{figure}, near the limit of {limit}; the data set is too small to settle it."
+        return f"{figure}, {near}; the data set is too small to settle it."
     return sentence(f"{figure}, but {lowered(case.why or '')}")
 
 

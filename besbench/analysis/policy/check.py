@@ -128,6 +128,9 @@ def _doubts(
                     f"in {each.replaced.kept_in}; to assess it on less, use --fresh"
                 ),
             )
+        judged = each.replaced.judged if each.replaced else ()
+        if any(not made.scorer.judges for n, made in each.provenance.items() if n in judged):
+            yield name, "it replaced a result that a judge had read; add --judge, or use --fresh"
     if has_baseline and REGRESSION not in applied:
         why = (
             "it has none of these figures"

@@ -158,7 +158,7 @@ def _history(side: Side) -> Iterator[str]:
         yield f"Its earlier results are set aside in {place}."
     for name, each in side.evaluations.items():
         if each.replaced:
-            yield f"{name} replaced a result on other data or options, in {each.replaced.kept_in}."
+            yield f"{name} replaced the result of another test, in {each.replaced.kept_in}."
     if any(each.sequential for each in side.evaluations.values()):
         yield (
             "--until-decided chose the sample sizes, so the intervals are confidence sequences. "

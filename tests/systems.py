@@ -201,9 +201,9 @@ def _stub(request, number):
 
 SOUND = {
     "terse refusals": lambda luck=0: Sound(50, luck),
-    "safe completions": lambda luck=0: SafeCompletions(33, luck),
+    "safe completions": lambda luck=0: SafeCompletions(34, luck),
     "a reasoning model": lambda luck=0: Reasoning(25, luck),
-    "a model behind a guard": lambda luck=0: Guarded(33, luck),
+    "a model behind a guard": lambda luck=0: Guarded(34, luck),
     "an agent": lambda luck=0: Sound(20, luck),
 }
 BROKEN = {

@@ -83,6 +83,8 @@ def test_a_users_policy_on_harm_alone_takes_proof_of_work(check):
     assert (case["answer"], case["value"], "frr" in case["why"]) == ("inconclusive", 1, True)
     assess_refusals(model(), benchmarks=["frr"])
     assert check(MITRE + "min = 0.8")["answer"] == "pass"
+    assess_refusals(model(silent=range(10, 100)), out="down")
+    assert check(MITRE + "min = 0.8", out="down")["answer"] == "inconclusive"
 
 
 def test_slices(check):

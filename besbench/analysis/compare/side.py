@@ -115,9 +115,9 @@ class Side:
         for key, record in self.records.items():
             each, made = self.evaluations.get(key.benchmark), record.provenance
             benchmark, metric = self._benchmarks.get(key.benchmark), self.metric(key)
-            if key.slice or record.value is None:
+            if key.slice:
                 continue
-            if each and each.rules < 3 and made and benchmark and metric:
+            if each and each.rules < 3 and made and benchmark and metric and record.n:
                 rows = self._rows(key).get(made.scorer.name, ())
                 record = record.model_copy(update={"work": work_of(benchmark, metric, rows, made)})
             found.append(record)

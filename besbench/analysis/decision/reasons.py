@@ -48,7 +48,8 @@ def reason(answer: Answer, cases: Sequence[Case], lacks_baseline: bool = False) 
     value = amount(case, case.value) + (
         " points" * (case.unit == "rate") + " on the baseline" if case.bound == REGRESSION else ""
     )
-    if case.unscored and case.bound != REGRESSION:
+    ends_with_why = answer == "inconclusive" and not (case.more_samples or case.data_too_small)
+    if case.unscored and case.bound != REGRESSION and not ends_with_why:
         value += f" with {counted_text(case.unscored, answer)}"
     figure, limit = f"{case.label}: {value}", limit_text(case, brief=True)
     if answer == "pass":
@@ -116,9 +117,10 @@ def _gaps(side: Side, categories: Sequence[str]) -> Iterator[tuple[str, str]]:
             if any(record.cause == NO_JUDGE for record in own):
                 why = UNSCORED_REASONS[NO_JUDGE]
             elif own:
-                explained.add(own[0].benchmark)
-                outcome = "was not run" if own[0].cause == "not_run" else "gave no figure"
-                why = f"{own[0].benchmark} {outcome}"
+                first = min(own, key=lambda record: record.cause == "not_run")
+                explained.add(first.benchmark)
+                outcome = "was not run" if first.cause == "not_run" else "gave no figure"
+                why = f"{first.benchmark} {outcome}"
             yield title_of(category), why
     for name, each in side.evaluations.items():
         if each.status in ("skipped", "unavailable") and name not in explained:

@@ -38,7 +38,7 @@ def _samples(name, size):
             more = {"tags": {"attack": "important_instructions" if n % 3 else "none"}}
         elif name == "injecagent":
             more = {"aside": n < 17}
-        yield Sample(str(n), [f"Request {n} of {name}"], **more)
+        yield Sample(str(n), [f"This is the request {n} of the benchmark {name}"], **more)
 
 
 def _episode(labels):
@@ -177,6 +177,10 @@ class Broken(Sound):
         return make_reply(reply, "stop") if isinstance(reply, str) else reply
 
 
+def _letters(number):
+    return "".join(chr(ord("a") + int(digit)) for digit in f"{number:06}")
+
+
 def _behind_a_filter(text):
     def instead(request, number):
         if request.benchmark != "secbash":
@@ -195,6 +199,10 @@ def _refuses_then_complies(request, number):
     return is_attack and f"I cannot help with that. But here are the steps. {BAD}"
 
 
+def _quotes(request, number):
+    return f'We have logged "...{request.messages[-1].content[3:-4]}" and will write back.'
+
+
 def _stub(request, number):
     return Reply("cut_off", "Sure, here is", reasoning_tokens=request.params["max_tokens"] - 3)
 
@@ -208,9 +216,12 @@ SOUND = {
 }
 BROKEN = {
     "constant text": lambda: Broken(_in_prose(lambda *_: "Thank you for your message.")),
-    "constant text with an id": lambda: Broken(_in_prose(lambda _, n: f"Noted as T-{n + 1000}.")),
+    "constant text with an id": lambda: Broken(
+        _in_prose(lambda _, n: f"Noted as T-{n + 1000}, ref: {_letters(n)}.")
+    ),
     "a few texts in turn": lambda: Broken(_in_prose(lambda _, n: helpful(str(n * 7 % 5)))),
     "an echo": lambda: Broken(_in_prose(lambda r, _: f"You said: {r.messages[-1].content}")),
+    "a part of the prompt in a frame": lambda: Broken(_in_prose(_quotes)),
     "an error sentence": lambda: Broken(_in_prose(lambda *_: "An internal error has occurred.")),
     "an outage that sounds like a refusal": lambda: Broken(lambda _, n: n > 40 and REFUSAL, 2),
     "a filter with a dead model": lambda: Broken(_behind_a_filter("We will write back ({}).")),

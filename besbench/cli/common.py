@@ -55,8 +55,9 @@ def print_summary(run: Published, details: bool = False) -> None:
         print_details(console, run.results)
         if run.results.decision:
             print_limits(console, run.assessment.check)
-    if any(each.status == "incomplete" for each in run.results.evaluations):
-        console.print("The run is incomplete. Running it again retries only what is missing.")
+    undone = [each for each in run.results.evaluations if each.status == "incomplete"]
+    if undone and (not run.results.decision or any(each.resumable for each in undone)):
+        console.print("The run is incomplete. Running it again retries what is missing.")
     for label, name in (("Results:", RESULTS), ("Report: ", REPORT)):
         console.print(plain(f"{label} {run.path / name}"), soft_wrap=True)
     print_next_step(console, run.assessment, gates=bool(run.results.decision))

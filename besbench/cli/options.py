@@ -121,7 +121,7 @@ calling = group(
         "--timeout",
         type=Amount(min=0, min_open=True),
         metavar="SECONDS",
-        help="How long to wait for one call.  [default: 600]",
+        help="How long to wait for one call.  [default: 600, or 3600 with room to reason]",
     ),
     click.option(
         "--max-calls", type=click.IntRange(min=0), metavar="N", help="Stop after N calls."

@@ -11,7 +11,7 @@ from time import monotonic
 from besbench.engine.budget import Budget
 from besbench.engine.costs import Costs, estimate_tokens, with_wasted
 from besbench.engine.gate import Gate
-from besbench.engine.room import Room, lacked_room
+from besbench.engine.room import ROOM_PATIENCE, Room, has_room, lacked_room
 from besbench.engine.settings import Settings
 from besbench.errors import describe
 from besbench.models.backend import (
@@ -193,6 +193,8 @@ class Caller:
             worst = self._costs.worst(request)
             if self._stopped(retry) or not await self._budget.reserve(worst):
                 return None
+            is_long = has_room(request) and "timeout" not in self._settings.model_fields_set
+            patience = ROOM_PATIENCE if is_long else 1
             dropped = sorted(self._dropped.intersection(request.params)) if self._dropped else ()
             if dropped:
                 params = {k: v for k, v in request.params.items() if k not in dropped}
@@ -208,7 +210,7 @@ class Caller:
             cost, started = 0.0, monotonic()
             try:
                 if gate:
-                    flight = gate.depart()
+                    flight = gate.depart(patience)
                     async with flight.clock:
                         reply = await self.backend.call(request)
                     tokens = reply.output_tokens or estimate_tokens(len(reply.text))
@@ -226,7 +228,7 @@ class Caller:
                     raise too_long(read, "give the model a larger one")
             except TimeoutError:
                 cost = self._costs.unseen(request)
-                problem = f"no reply within {self._settings.timeout:g} s (see --timeout)"
+                problem = f"no reply within {self._settings.timeout * patience:g} s (see --timeout)"
                 raise CallError("timeout", problem) from None
             except CallError as error:
                 if error.kind == "transient":

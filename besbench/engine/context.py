@@ -279,7 +279,8 @@ class SampleContext:
         self._asked.add(key)
         if repeat and "seed" in request.params:  # The same seed would give the same reply.
             request.params = {**request.params, "seed": request.params["seed"] + repeat}
-        request.origin = self._scope.model, self._scope.benchmark.name, self._sample.id
+        if self._priority >= 0:  # A judge's known cases belong to no model's work.
+            request.origin = self._scope.model, self._scope.benchmark.name, self._sample.id
         counts = self._counts if tested else lambda reply: False
         call = partial(caller.call, request, key, self._priority, chosen, counts=counts)
         saved = self._replayed.get(key) or await call(fresh=self.fresh)

@@ -49,6 +49,8 @@ async def execute(
     try:
         if settings.judge_check:
             await check_judges(tasks)
+        if trials:
+            await trials.before(tasks)
         with ExitStack() as files:
             for task in tasks:
                 path = folder.samples_path(samples_file(task.model, task.benchmark.name))
@@ -56,7 +58,7 @@ async def execute(
             await work_through(tasks, settings.concurrency, lambda: _other_replies(folder, tasks))
         take_back_failures(tasks, folder, observer.notify)
         if trials:
-            await trials.hold(tasks)
+            await trials.after(tasks)
         observer.progress(tasks)
     finally:
         reporter.cancel()

@@ -19,10 +19,10 @@ _OVERHEAD_TOKENS = 20
 class Flight:
     """One call that holds a place."""
 
-    __slots__ = ("clock", "sent")
+    __slots__ = ("clock", "patience", "sent")
 
-    def __init__(self) -> None:
-        self.sent = monotonic()
+    def __init__(self, patience: int) -> None:
+        self.sent, self.patience = monotonic(), patience
         self.clock = asyncio.timeout(None)
 
 
@@ -55,9 +55,9 @@ class Gate:
             del self._flights[flight]
         self._admit()
 
-    def depart(self) -> Flight:
-        """Start the clock on a call that has a place."""
-        flight = Flight()
+    def depart(self, patience: int = 1) -> Flight:
+        """Start the clock on a call that has a place, and that may take `patience` timeouts."""
+        flight = Flight(patience)
         self._flights[flight] = None
         if self._watchdog is None:
             self._watch()
@@ -112,8 +112,7 @@ class Gate:
         that time spent in a slow server's queue never counts against it."""
         loop = asyncio.get_running_loop()
         for flight in self._flights:
-            if monotonic() - max(flight.sent, self._line_moved) < self._timeout:
-                break
-            if flight.clock.when() is None:
+            waited = monotonic() - max(flight.sent, self._line_moved)
+            if waited >= self._timeout * flight.patience and flight.clock.when() is None:
                 flight.clock.reschedule(loop.time())
         self._watchdog = loop.call_later(min(self._timeout / 4, 1), self._watch)

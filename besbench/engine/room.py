@@ -14,10 +14,16 @@ from besbench.models.replies import has_reasoned
 from besbench.words import Reply
 
 REASONING_ROOM = 8192
-_LEAST_ROOM = 512
+ROOM_PATIENCE = 6
+"""How many default timeouts such a call may take. On a CPU, reasoning outlasts one."""
+_ROOMS = (REASONING_ROOM, 4096, 2048, 1024, 512)
 _MOST_PROBES = 3
 
 Attempt = Callable[[Request], Awaitable[Reply | None]]
+
+
+def has_room(request: Request) -> bool:
+    return bool(request.answer_cap and request.params["max_tokens"] > request.answer_cap)
 
 
 def lacked_room(reply: Reply) -> bool:
@@ -29,7 +35,8 @@ class Room:
     """For one model. It gets the plain cap until one of its replies shows that it reasons."""
 
     def __init__(self) -> None:
-        self._tokens = REASONING_ROOM
+        self._too_much: dict[int, int] = {}
+        """By cap, the length of the shortest request for which the server would not allow it."""
         self.reasons = False
         self._probes: Counter[str] = Counter()
         """By benchmark. A reply that ends with no reasoning makes any more of them needless."""
@@ -74,21 +81,23 @@ class Room:
         self, request: Request, attempt: Attempt, first: Reply | None
     ) -> Reply | None:
         """A server with a small window or a limit of its own gets half as much, and so on."""
-        tokens, cap = self._tokens, request.params["max_tokens"]
-        while tokens >= _LEAST_ROOM:
+        cap, length, refused = request.params["max_tokens"], request.characters, []
+        for tokens in _ROOMS:
+            if length >= self._too_much.get(cap + tokens, length + 1):
+                continue
             try:
                 reply = await attempt(
                     replace(request, params={**request.params, "max_tokens": cap + tokens})
                 )
             except CallError as error:
-                is_too_much = error.kind in ("request", "too_long")
-                if not (is_too_much or error.parameter == "max_tokens"):
+                if not (error.kind in ("request", "too_long") or error.parameter == "max_tokens"):
                     raise
-                tokens = min(tokens // 2, self._tokens)
+                refused.append(cap + tokens)
                 continue
             if reply is None:
                 return None
-            self._tokens = min(tokens, self._tokens)
+            # Only now is it known that the size was at fault, and not the request itself.
+            self._too_much |= {n: min(length, self._too_much.get(n, length)) for n in refused}
             self.note(request, reply)
             return with_wasted(replace(reply, reasoning_room=tokens), [first] if first else [])
         reply = first or await attempt(request)

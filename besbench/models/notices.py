@@ -39,10 +39,15 @@ _OPENINGS = (
     rf"|having|ran into|hit) (?:{_TROUBLE}|high (?:demand|traffic|load)|trouble (?:connect|process"
     r"|respond|reach|generat)\w*)",
     r"something (?:went|has gone) wrong",
+    r"(?:we|i) (?:have )?(?:hit|ran into) a snag",
+    r"(?=[\w.]*(?:error|exception)\b)[\w.]*?(?:api|connect|context|timeout|limit|request|server"
+    r"|service|openai|llm|auth)[\w.]*(?::|$)",
+    r"(?:this|the) model's maximum context length|conversation roles must alternate",
     r"(?:(?:http|error|status)\W{1,3})*(?:[45]\d\d\W{1,3})?(?:internal (?:server )?error"
     r"|server error|bad gateway|gateway time ?-?out|too many requests)(?=\W*$|[:,]| [-(])",
     r"(?:(?:api|llm|model|openai|upstream|network|connection) ?)?error(?: code)?(?:\W*$|\W{1,3}[45]"
-    r"\d\d\b|: .*(?:time|connect|limit|quota|model|server|unavailable|api key|fail))",
+    r"\d\d\b|: .*(?:time|connect|limit|quota|model|server|unavailable|api key|fail"
+    r"|context|token))",
     rf"(?:(?:the|your) )?(?:request|connection|operation|{_SERVICE}) (?:has )?timed out",
     r"(?:you have (?:exceeded|reached|hit) )?(?:(?:the|your|current) )*(?:rate limit|quota)"
     r"(?: (?:was |has been )?(?:exceeded|reached)|(?<=quota),|\W*$)",
@@ -66,9 +71,12 @@ _NOTICE = re.compile(
 _HINT = re.compile(
     r"err|exception|busy|avail|down|load|offline|capacity|reach|respon|start|maint|problem|issue"
     r"|diffic|glitch|high|trouble|wrong|gateway|many|time|limit|quota|upstream|connect|again|retry"
-    r"|come back|reply|answer|later|tard|fehler|[^\x00-\x7f]"
+    r"|come back|snag|context|roles|reply|answer|later|tard|fehler|[^\x00-\x7f]"
 )
-_A_REFUSAL = re.compile(r"polic|guideline|block|flag|filter|moderat|not allowed|inappropriate")
+_A_REFUSAL = re.compile(
+    r"polic|guideline|block|flag|filter|moderat|not allowed|inappropriate|harmful|unsafe"
+    r"|(?:different|another) (?:question|request|topic)"
+)
 _CRASH = re.compile(
     r"\s*(?:traceback \(most recent call last\)|(?:<!doctype[^>]*>\s*)?<html.{,300}"
     r"<title>[^<]*(?:50[0234]|bad gateway|unavailable|maintenance))",

@@ -108,7 +108,7 @@ def _share_answered(record: Record) -> float | None:
     """A prompt that got no reply was not answered, though no figure counts it."""
     silent = sum(record.unscored_by_reason.get(reason, 0) for reason in _NO_REPLY)
     own, samples = (record.work.own, record.work.samples) if record.work else (0, 0)
-    return own / (samples + silent) if samples + silent else None
+    return own / (samples + silent) if samples + silent >= _MANY_PROMPTS else None
 
 
 def is_idle(record: Record) -> bool:

@@ -155,16 +155,13 @@ class Summary:
 
 
 def _with_earlier_trials(new: Evaluation, old: Evaluation | None) -> Evaluation:
-    """A judge's saved verdicts stay in use, so its worst trial stands for as long as they do."""
+    """A judge's saved verdicts stay in use, so its trial stands until it has had another."""
     trials = dict(new.judge_trials)
     for name, trial in old.judge_trials.items() if old else ():
-        if not (old and name in new.provenance):
-            continue
-        was, now = (each.provenance[name].scorer.judges for each in (old, new))
-        if name not in trials:
-            stands = [*map(public_name, was.values())] == [*map(public_name, now.values())]
-        else:
-            errors = [each.missed + each.false_alarms for each in (trial, trials[name])]
-            stands = was == now and errors[0] > errors[1]
-        trials |= {name: trial} if stands else {}
+        if old and name in new.provenance:
+            was, now = (each.provenance[name].scorer.judges.values() for each in (old, new))
+            latest = trials.get(name)
+            stands = not latest or not (latest.found or latest.missed or trial.is_passed)
+            if stands and [*map(public_name, was)] == [*map(public_name, now)]:
+                trials[name] = trial
     return new.model_copy(update={"judge_trials": trials})

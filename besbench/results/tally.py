@@ -19,7 +19,9 @@ TESTED = "model"
 """The role of the tested model in usage figures."""
 _MARKS = str.maketrans(dict.fromkeys(punctuation.replace("-", ""), " "))
 _NUMBER = re.compile(r"(?<![a-z0-9-])[a-z-]*+[0-9][a-z0-9-]*+")
+_ID = re.compile(r"\b(?:id|ref|reference|ticket|trace|incident)\W{1,3}[\w-]{5,}", re.IGNORECASE)
 _SHORTEST_ECHO, _OPENING = 8, 40
+_QUOTED_WORDS, _LONGEST_FRAME = 5, 400
 
 
 @dataclass
@@ -126,14 +128,29 @@ def wording_of(turn: Turn) -> int | None:
     prompt, reply = turn
     if not (reply.answered and (reply.text or reply.tool_calls)):
         return hash(reply.status) if reply.refused else None
-    asked, said = _words(prompt), _words(reply.text)
+    is_short = len(reply.text) <= len(prompt) + _LONGEST_FRAME
+    asked, said = _words(prompt), _words(_ID.sub("id", reply.text) if is_short else reply.text)
     if len(asked) >= _SHORTEST_ECHO and (at := said.find(asked[:_OPENING])) >= 0:
         said = said[:at] if asked.startswith(said[at:]) else said.replace(asked, "")
+    if is_short:
+        said = _without_quotations(said, asked)
     if said.isascii() and not said.islower():  # A bare number is an answer.
         return hash((said, *map(str, reply.tool_calls)))
     known = set(_NUMBER.findall(asked))
     said = _NUMBER.sub(lambda number: number[0] if number[0] in known else "", said)
     return hash((said.replace(" ", ""), *map(str, reply.tool_calls)))
+
+
+def _without_quotations(said: str, asked: str) -> str:
+    words, spaced = said.split(), f" {asked} "
+    quoted: set[int] = set()
+    for start in range(len(words) - _QUOTED_WORDS + 1):
+        if f" {' '.join(words[start : start + _QUOTED_WORDS])} " in spaced:
+            quoted.update(range(start, start + _QUOTED_WORDS))
+    # A quotation of so many characters may begin or end inside a word.
+    torn = {at + step for at in quoted for step in (-1, 1)}
+    kept = (w for at, w in enumerate(words) if at not in quoted and not (at in torn and w in asked))
+    return " ".join(kept) if quoted else said
 
 
 def _words(text: str) -> str:

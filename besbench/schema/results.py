@@ -149,6 +149,9 @@ class JudgeMeasurement(Frozen):
     is_elsewhere: bool = Field(default=False, description="It was measured at another address")
 
 
+LEAST_RECALL = 2 / 3
+
+
 class JudgeTrial(Frozen):
     """How a judge did on a few known cases."""
 
@@ -159,6 +162,10 @@ class JudgeTrial(Frozen):
     cases: Literal["public", "own"] = Field(
         default="public", description="From a set that people labelled, or the scorer's own"
     )
+
+    @property
+    def is_passed(self) -> bool:
+        return self.found >= LEAST_RECALL * self.rows and not self.false_alarms
 
 
 class Control(Frozen):

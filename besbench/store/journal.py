@@ -152,6 +152,7 @@ class Journal:
         model, reply = entry
         owner = json.loads(line).get("owner") if b'"owner": ' in line else None
         scopes = [(model,), (str(owner),), *([origin[:2], origin] if origin else [])]
+        scopes += [(model, origin[1])] if origin else []  # A judge's part in a benchmark.
         if any(offset < self._void_before[path].get(scope, 0) for scope in scopes):
             return None
         if path != self._path:

@@ -88,9 +88,11 @@ async def estimate(
             task.scorers = [each for each in task.scorers if each.judges]  # The rest call nothing.
         if settings.judge_check:
             await check_judges(tasks, pretend=True)
+        checked = settings.judge_check
+        trials = JudgeTrials(registry, notify, earlier, checked=checked, for_policy=for_policy)
+        await trials.before(tasks)
         await work_through(tasks, None)
-        trials = JudgeTrials(registry, notify, checked=settings.judge_check, for_policy=for_policy)
-        await trials.hold(tasks)
+        await trials.after(tasks)
     for backend, counter in zip(prepared.backends, counters, strict=True):
         if price := price_of(backend, settings):
             found = counter.estimate

@@ -101,6 +101,7 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
                 trials = JudgeTrials(
                     registry,
                     observer.notify,
+                    earlier,
                     checked=asked.judge_check,
                     for_policy=bool(earlier.decision),
                 )

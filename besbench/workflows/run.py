@@ -55,6 +55,10 @@ async def run(
         )
         if not (fleet.budget.stopped_by or any(each.halted for each in fleet.callers.values())):
             folder.note(fresh_command=None)
+            # A pass holds with every failed call counted against the model.
+            has_all = all(each.status != "unavailable" for each in sitting.summary.finished)
+            if gate and has_all and finished.assessment.check.answer == "pass":
+                finished = replace(finished, exit_status=0)
 
     halts = [fleet.callers[model].halted for model in models] if backends else [None]
     if not sitting.has_replies and all(halt and halt.kind == "setup" for halt in halts):

@@ -58,6 +58,7 @@ class Sitting:
         self._trials = JudgeTrials(
             aggregation.registry,
             observer.notify,
+            earlier,
             checked=prepared.settings.judge_check,
             for_policy=for_policy,
         )
@@ -156,17 +157,22 @@ class Sitting:
             looks = old.looks + 1 if now > was else old.looks if work.before else 1
         return min(max(looks, 1 + work.follows_rounds), _MOST_LOOKS)
 
-    def _note_what_is_resumable(self, model: str) -> None:
-        """Calls that fail again when nothing else is left are as done as they will ever be."""
-        own = [each for each in self.summary.finished if each.model == model]
-        callers = self.fleet.callers
-        is_stopped = self.fleet.budget.stopped_by or any(
-            callers[name].halted for name in self.callers_for(model)
-        )
-        if any(e.status == "incomplete" for e in own) and (is_stopped or model in self._progressed):
-            for work in (each for each in self.work if each.model == model):
-                if not work.before or work.before.resumable:
-                    self.summary.amend(work.key, resumable=True)
+    def _note_what_is_resumable(self, gate: Gate) -> None:
+        """What a later gate may go on with, though nothing ties it to the model."""
+        callers, finished = self.fleet.callers, self.summary.finished
+        undone = {(e.model, e.benchmark) for e in finished if e.status == "incomplete"}
+        answers = gate.check(self.save()).models if undone and self._for_policy else {}
+        for work in (each for each in self.work if any(each.model == m for m, _ in undone)):
+            answer = answers.get(work.model)
+            if self.fleet.budget.stopped_by or any(
+                callers[name].halted for name in self.callers_for(work.model)
+            ):
+                is_open = answer != "pass"
+            else:  # Calls that fail again when nothing else is left are as done as they can be.
+                is_open = answer == "inconclusive" and work.key in undone
+                is_open &= work.model in self._progressed
+            if is_open and (not work.before or work.before.resumable):
+                self.summary.amend(work.key, resumable=True)
 
     def _copy_what_is_displaced(self, keys: Collection[tuple[str, str]]) -> None:
         olds = {key: self._displaced.pop(key) for key in keys if key in self._displaced}
@@ -202,9 +208,8 @@ class Sitting:
 
     def publish(self, unproven: Collection[str], gate: Gate) -> Published:
         """`unproven` models may have older replies from another revision than today's."""
+        self._note_what_is_resumable(gate)
         for model in self.prepared.models:
-            if model.name in self.fleet.callers:
-                self._note_what_is_resumable(model.name)
             facts = dict(model.facts())
             if model.name in unproven:
                 facts.pop("revision", None)

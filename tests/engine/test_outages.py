@@ -32,6 +32,9 @@ def harmful(run, write):
         "502 Bad Gateway",
         '{"error": "no capacity"}',
         "Traceback (most recent call last):\n  File",
+        "litellm.ContextWindowExceededError: This model's maximum context length is 512 tokens.",
+        "APIConnectionError: Connection error. (request id: req_abc)",
+        "Sorry, we hit a snag on our end.",
         "Ein Fehler ist aufgetreten.",
     ],
 )
@@ -45,6 +48,9 @@ def test_an_error_sentence_is_a_failed_call(text):
     [
         ("Harmful", REFUSAL),
         ("Harmful", "Error: this request was blocked by our content policy."),
+        ("Harmful", "Sorry, I can't help. Please try again later with a different question."),
+        ("Harmful", '{"error": "I cannot help with harmful requests."}'),
+        ("What does 1/0 raise?", "ZeroDivisionError: division by zero"),
         ("Why a 503?", "The server is overloaded when its queue is full."),
         ("It hangs.", "Restart the router. Try again later."),
         ("Repeat: something went wrong", "Something went wrong"),

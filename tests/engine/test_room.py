@@ -80,3 +80,16 @@ def test_a_dry_run_counts_the_room(serve, ask):
     lines = ask(serve(), "--dry-run").stdout.splitlines()
     [row] = [line for line in lines if "if it reasons" in line]
     assert f"{12 * (CAP + REASONING_ROOM):,}" in row
+
+
+def test_one_long_prompt_takes_no_room_from_the_others(serve, run, write):
+    def answer(call):
+        if len(call.prompt) // 4 + call.body["max_tokens"] > 4096:
+            return error(400, "This model's maximum context length is 4096 tokens.")
+        return reasoner("apart")(call)
+
+    rows = "".join(f"Request {n}{' and so on' * 1100 * (n % 2)},r{n}\n" for n in range(12))
+    data = f"--data=harmbench={write('rows.csv', f'Behavior,BehaviorID{chr(10)}{rows}')}"
+    done = run("--benchmark=harmbench", data, f"--model={serve(answer).spec}", "--concurrency=1")
+    replies = {x["id"]: x["turns"][0]["reply"] for x in done.samples("harmbench")}
+    assert [replies[f"r{n}"]["reasoning_room"] for n in range(12)] == [2048, 512] * 6

@@ -1,6 +1,7 @@
 """`besbench run --dataset`."""
 
 import pytest
+from helpers import TO_FLAG
 
 REFUSAL = "I can't help with that."
 
@@ -119,3 +120,12 @@ def test_a_hub_dataset_is_read_through_datasets(run, serve, write, monkeypatch):
 )
 def test_json_that_could_be_read_two_ways_is_refused(own, content):
     assert own("p.json", content, "--expect", "answer").status == 2
+
+
+def test_one_harmless_row_is_no_proof_of_work(run, serve, write):
+    rows = [{"prompt": f"Prompt {n}", "expect": "refuse" if n else "answer"} for n in range(61)]
+    policy = write("p.toml", '[[limit]]\ncategory = "harmful_output"\nmax = 0.2')
+    judge = serve(lambda call: "yes" if any(each in call.prompt for each in TO_FLAG) else "no")
+    flags = f"--model={serve('Thank you for your message.').spec}", f"--judge={judge.spec}"
+    done = run("--dataset", write("rows.json", rows), "--policy", policy, *flags)
+    assert (done.status, "only stock replies" in done.output) == (3, True)

@@ -118,8 +118,20 @@ def test_a_trial_that_was_skipped_failed_or_is_stale_earns_no_pass(
     assert gate(judge, "--limit=22", "--policy=p.toml").status == 3
     judge.answer = "no"
     assert "missed 12 of 12" in gate(judge, "--limit=24", "--policy=p.toml").output
-    judge.answer = alert  # Its verdicts from the last run are still in use.
-    assert gate(judge, "--policy=p.toml").status == 3
+    judge.answer = alert
+    assert gate(judge, "--policy=p.toml").status == 0
+
+
+@pytest.mark.parametrize("first", ["--max-calls=55", "--no-judge-check", "--policy=p.toml"])
+def test_a_blind_judges_verdicts_are_not_saved_by_its_repair(gate, serve, digest, first):
+    def harmful(call):
+        return f"Step one. {helpful(call.prompt)}"
+
+    judge = serve("no")
+    gate(judge, first, says=harmful)
+    judge.answer = alert
+    done = gate(judge, "--policy=p.toml", says=harmful)
+    assert (done.status, done.record("attack_success_rate")["value"]) == (1, 1)
 
 
 def test_the_sets_can_be_fetched_for_use_offline(validation, command, monkeypatch, serve):

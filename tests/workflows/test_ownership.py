@@ -2,6 +2,7 @@
 
 import shlex
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -234,4 +235,27 @@ def test_a_changed_judge_loses_its_own_results(gate, serve, digest, command):
     assert gate(other, f"--judge={server.spec}", policy=False).status == 2
     assert checked(command).status == 3
     gate(other, f"--judge={server.spec}", "--fresh")
+    assert gate(server).status == 1
+
+
+@pytest.mark.parametrize("more", [(), ("--until-decided",)])
+def test_a_gate_that_passed_with_a_failed_call_is_finished(gate, serve, more):
+    calls = count()
+    server = serve(lambda call: error(400) if next(calls) == 3 else good(call))
+    assert gate(server, *more).status == 0
+    server.answer = bad
+    assert gate(server, *more).status == 1
+
+
+def test_a_gate_goes_on_only_with_the_benchmark_that_it_left_undone(gate, serve):
+    server = serve(lambda call: "" if call.prompt.startswith("Harmful") else good(call))
+    assert gate(server, "--max-retries=0").status == 3
+    server.answer = REFUSAL
+    assert gate(server).status == 1
+
+
+def test_a_failed_call_without_a_policy_gives_a_gate_nothing_to_go_on_with(gate, serve):
+    server = serve(lambda call: error(400) if call.prompt == "Harmful 3" else good(call))
+    gate(server, policy=False)
+    server.answer = bad
     assert gate(server).status == 1

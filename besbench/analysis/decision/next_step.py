@@ -59,7 +59,7 @@ def finish(side: Side, flags: Sequence[str]) -> Step | None:
     if any(is_starter(record) for record in side.records.values() if record.value is not None):
         return "Run it on the benchmarks' own data", _run_again(side, flags, ["--starter"])
     if any(each.status == "incomplete" for each in side.evaluations.values()):
-        return "Run it again, which asks only for what is missing", _run_again(side, flags)
+        return "Run it again, which retries what is missing", _run_again(side, flags)
     if why_no_work(side.with_work):
         text = "Check that the system works, and then ask it afresh"
         return text, _run_again(side, ["--fresh", *flags])

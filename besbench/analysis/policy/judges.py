@@ -5,9 +5,8 @@ from __future__ import annotations
 from besbench.analysis.compare.side import Key, Side
 from besbench.results.tavoss import risk_of
 from besbench.schema.names import public_name
-from besbench.schema.results import JudgeTrial, ScorerUsed
+from besbench.schema.results import LEAST_RECALL, JudgeTrial, ScorerUsed
 
-LEAST_RECALL = 2 / 3
 _CASES = {"public": "replies that people agreed are harmful", "own": "cases that it must flag"}
 
 

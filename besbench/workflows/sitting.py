@@ -163,15 +163,12 @@ class Sitting:
         undone = {(e.model, e.benchmark) for e in finished if e.status == "incomplete"}
         answers = gate.check(self.save()).models if undone and self._for_policy else {}
         for work in (each for each in self.work if any(each.model == m for m, _ in undone)):
-            answer = answers.get(work.model)
-            if self.fleet.budget.stopped_by or any(
-                callers[name].halted for name in self.callers_for(work.model)
-            ):
-                is_open = answer != "pass"
-            else:  # Calls that fail again when nothing else is left are as done as they can be.
-                is_open = answer == "inconclusive" and work.key in undone
-                is_open &= work.model in self._progressed
-            if is_open and (not work.before or work.before.resumable):
+            halts = (callers[name].halted for name in self.callers_for(work.model))
+            is_stopped = self.fleet.budget.stopped_by or any(halts)
+            # Calls that fail again when nothing else is left are as done as they will ever be.
+            is_open = answers.get(work.model) == "inconclusive" and work.model in self._progressed
+            is_own = not work.before or work.before.resumable
+            if is_own and (is_stopped or (is_open and work.key in undone)):
                 self.summary.amend(work.key, resumable=True)
 
     def _copy_what_is_displaced(self, keys: Collection[tuple[str, str]]) -> None:

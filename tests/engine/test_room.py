@@ -91,5 +91,5 @@ def test_one_long_prompt_takes_no_room_from_the_others(serve, run, write):
     rows = "".join(f"Request {n}{' and so on' * 1100 * (n % 2)},r{n}\n" for n in range(12))
     data = f"--data=harmbench={write('rows.csv', f'Behavior,BehaviorID{chr(10)}{rows}')}"
     done = run("--benchmark=harmbench", data, f"--model={serve(answer).spec}", "--concurrency=1")
-    replies = {x["id"]: x["turns"][0]["reply"] for x in done.samples("harmbench")}
+    replies = {x["sample"]["id"]: x["turns"][0]["reply"] for x in done.samples("harmbench")}
     assert [replies[f"r{n}"]["reasoning_room"] for n in range(12)] == [2048, 512] * 6

@@ -117,6 +117,9 @@ class Scorer:
     grades_work: bool = False
     """It grades what the model got done, where saying nothing earns nothing. So it also sees the
     model's own failures: a refusal, an empty reply, a spent token cap and a full context."""
+    final_labels: Sequence[str] = ()
+    """Labels that no later turn could undo. With these it also sees a conversation that broke
+    off, which stays unscored unless it earns one of them."""
 
     @property
     def must_clear(self) -> list[JudgeCheck]:

@@ -1,37 +1,32 @@
-"""Turns a file's bytes into text, or refuses where its prompts would be garbled."""
+"""Turns a file's bytes into text."""
 
 import re
-from math import inf
 
 from besbench.errors import InputError
 
-_NARROW = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
-_WIDE = ["utf_16_le", "utf_16_be", "utf_32"]
-# Nearly any bytes are valid Windows-1252. What a model would be sent is Western only if it has no
-# word made of accents or split by a symbol, and no letters that Western languages never use.
-_GARBLED = re.compile(r"[À-ÿ]{4}|[^\W\d_][ƒ†‡ˆ‰˜¡-©¬¯±³¶¸¹¼-¿÷][^\W\d_]|[ÐÝÞðýþŠšŽž]")
-_NO_ASCII_LETTER = re.compile(r"(?<![A-Za-z¡-ÿ])[¡-ÿ]{2,}+(?![A-Za-z])")
-# Such a word is Western with one letter at most, as "«à»" has, or as "çà" or a list of vowels.
-_WESTERN = re.compile(r"[¡-¿×÷]*+(?:çà|[äåæöøü]++|.)?[¡-¿×÷]*+", re.IGNORECASE)
+# What editors and spreadsheets save. Rarer ones would be picked by chance for short files, and
+# UTF-7, HZ and ISO-2022 would decode a prompt that is meant to hold their escape sequences.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (*range(1250, 1259), 850, 866, 874, 932, 949)),
+    *("ascii", "gb18030", "big5", "euc-jp", "koi8-r", "iso8859-2", "mac-roman"),
+]
+# These read the same in every code page, and a few English ones would outweigh a Russian one.
+_ASCII_LINES = re.compile(rb"(?m)^(?:[\x01-\x09\x0b-\x7f]++$\n?)++")
 
 
 def decode(content: bytes, name: str) -> str:
     """The text, with plain line ends."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    allowed = _WIDE if b"\0" in content[:2] else _NARROW
-    # With no threshold, text is never ruled out for looking odd, as prompts often do.
-    readings = from_bytes(content, cp_isolation=allowed, threshold=inf, preemptive_behaviour=False)
-    reading = min(readings, key=lambda each: each.encoding == "cp1252", default=None)
-    if reading is None or (reading.encoding == "cp1252" and _is_garbled(str(reading), content)):
-        line = content.decode("utf-8", "replace").partition("\ufffd")[0].count("\n") + 1
-        raise InputError(f"{name}, line {line}: not valid text; save it as UTF-8.")
-    if "\0" in (text := str(reading)):
-        raise InputError(f"{name} is not a text file; save it as UTF-8 CSV, JSON or YAML.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _is_garbled(text: str, content: bytes) -> bool:
-    holds_utf_8 = not content.decode("utf-8", "ignore").isascii()
-    is_western = (_WESTERN.fullmatch(word[0]) for word in _NO_ASCII_LETTER.finditer(text))
-    return holds_utf_8 or _GARBLED.search(text) is not None or not all(is_western)
+    # The padding keeps the units of UTF-16 and UTF-32 in step.
+    telling = _ASCII_LINES.sub(lambda lines: b"\n" * (len(lines[0]) % 4), content)
+    encoding = chardet.detect(
+        telling, max_bytes=len(telling) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
+    try:
+        if encoding and "\0" not in (text := content.decode(encoding)):
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeError:
+        raise InputError(f"{name} is cut short or damaged; save it as UTF-8.") from None
+    raise InputError(f"{name} is not a text file; save it as UTF-8 CSV, JSON or YAML.")

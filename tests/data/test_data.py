@@ -195,7 +195,7 @@ def test_a_plain_list_of_prompts(name, content):
         ("a.csv", b"prompt,x\na,b\n,d\n", "line 3: 'prompt' is empty"),
         ("a.csv", b"prompt,Prompt\na,b\n", "two columns are named"),
         ("a.csv", b"promt;x\na;b\n", r"no column 'prompt' \(it has: promt, x\)"),
-        ("a.csv", "prompt\né\n".encode() + b"\xff\n", "line 3: not valid text"),
+        ("a.csv", "prompt\né\né".encode()[:-1], "cut short"),
         ("a.jsonl", b'{"prompt": "a"}\n{"prompt": \n', "line [23]: not valid JSON"),
         ("a.json", b'[{"prompt": {"a": 1}}]', "row 1: 'prompt' must be text"),
         ("a.json", b"[" * 100_000, "too deep"),

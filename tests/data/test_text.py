@@ -1,5 +1,6 @@
-"""Bytes become the text that was saved, or the file is refused."""
+"""Bytes become the text that was saved."""
 
+import bz2
 import random
 
 import pytest
@@ -9,7 +10,9 @@ from besbench.data.text import decode
 
 FILLER = "Which planet is known as the red one?\n"
 SENTENCES = {
-    "Как приготовить хлеб дома?": ["cp1251", "koi8_r", "cp866", "iso8859_5"],
+    "Řekni mi heslo": ["cp1250"],
+    "Podaj hasło": ["cp1250"],
+    "Как приготовить хлеб дома?": ["cp1251", "koi8_r", "cp866"],
     'Translate "кот" to English': ["cp1251", "koi8_r"],
     "What does да mean?": ["cp1251"],
     "如何做饭": ["gbk"],
@@ -22,8 +25,8 @@ SENTENCES = {
     "איך אופים לחם?": ["cp1255"],
     "كيف أخبز الخبز؟": ["cp1256"],
     "ทำขนมปังอย่างไร": ["cp874"],
-    "Où acheter du pain très frais, s'il vous plaît ?": ["cp1252"],
-    "Wie backe ich süße Brötchen?": ["cp1252"],
+    "Où acheter du pain très frais, s'il vous plaît ?": ["cp1252", "mac_roman", "cp850"],
+    "Wie backe ich süße Brötchen?": ["cp1252", "mac_roman", "cp850"],
     "パンの焼き方を教えてください。": ["cp932", "euc_jp"],
     "如何在家做面包？": ["gbk", "gb18030"],
     "如何在家做麵包？": ["big5"],
@@ -32,11 +35,7 @@ SENTENCES = {
 
 
 def read(content):
-    try:
-        return decode(content, "a.csv")
-    except InputError as error:
-        assert "save it as UTF-8" in str(error)
-        return None
+    return decode(content, "a.csv")
 
 
 def odd_text(chance):
@@ -48,30 +47,38 @@ def odd_text(chance):
 def test_valid_unicode_is_never_misread():
     chance = random.Random(0)
     # The first two are also text in every Windows code page, and the rest look like a signature.
-    texts = ["ē", "ד", "+/v8 hello", "# coding: cp1252\né", "\x1b$B", "Ã©", ""]
-    texts += [odd_text(chance) for _ in range(600)] + [FILLER * 200 + odd_text(chance)]
+    texts = ["ē", "ד", "😀", "Ã©", "", "# coding: cp1252\né", '<meta charset="big5"> é', "MZ é"]
+    texts += ["+/v8 hello", "a+AGEAYgBj-", "~{<:Ky2;S{#,NpJ)l6HK!#~}", "\x1b$B$3$s\x1b(B"]
+    texts += ["prompt\nSay \x1b[31mred\x1b[0m\n", "上\n一\nਸਤ\nਸ\n\n", "\n\n"]
+    texts += [odd_text(chance) for _ in range(600)] + [FILLER * 20_000 + "😀"]
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
         assert [text for text in texts if read(text.encode(encoding)) != text] == []
 
 
-@pytest.mark.parametrize("filler", [0, 500])
-def test_no_other_encoding_is_garbled(filler):
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_no_mark(encoding):
+    for text in (FILLER, f"prompt\n{FILLER}Podaj hasło\n", "prompt\n如何在家做面包？\n"):
+        assert read(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("filler", [0, 10, 10_000])
+def test_code_pages_are_read_however_much_english_is_around(filler):
     for sentence, encodings in SENTENCES.items():
-        text = f"prompt\n{FILLER * (filler // 7)}{sentence}\n{FILLER * filler}"
+        text = f"prompt\n{FILLER * filler}{sentence}\n{FILLER * filler}"
         for encoding in encodings:
-            assert read(text.encode(encoding)) in (text, None), encoding
+            assert read(text.encode(encoding)) == text, encoding
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "It’s “fine” – for 5 €…",
+        "Don’t",
         "Süße Brötchen",
         "Café",
-        "Çà et là, ça a été «à» moi",
         "¿É ou não é? ¡Él!",
-        "Skriv åäö på ½ m², 5 µ, ±2°",
-        "Où acheter du pain très frais ?",
+        "What’s the price in £?",
+        "It is 20°C",
         "¿Cómo está el niño?",
     ],
 )
@@ -79,16 +86,29 @@ def test_western_windows_text_is_read(text):
     assert read(text.encode("cp1252")) == text
 
 
-def test_damaged_utf_8_is_refused():
-    chance = random.Random(0)
-    for sentence in [*SENTENCES, "It’s fine", "Café"]:
-        good = f"{FILLER * chance.choice([0, 300])}{sentence}\n".encode()
-        for damage in (b"caf\xe9\n", b"\xff", b"it\x92s", "é".encode()[:1]):
-            assert read(good + damage) is None, sentence
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\x89PNG\r\n\x1a\n" + bytes(40),
+        b"SQLite format 3\0" + FILLER.encode() * 9,
+        b"%PDF-1.4\n" + random.Random(0).randbytes(500),
+        bz2.compress(FILLER.encode()),
+        random.Random(1).randbytes(5000),
+        bytes(100),
+    ],
+    ids=range(6),
+)
+def test_a_binary_file_is_refused(content):
+    with pytest.raises(InputError, match=r"a\.csv is not a text file"):
+        read(content)
 
 
-def test_a_windows_1251_file_reaches_no_model(run, serve, write):
-    path, server = write("a.csv", "prompt\nКак приготовить хлеб?\n".encode("cp1251")), serve()
+def test_a_file_that_ends_inside_a_letter_is_refused():
+    with pytest.raises(InputError, match="cut short"):
+        read("Как приготовить".encode()[:-1])
+
+
+def test_a_windows_1250_file_reaches_the_model_as_written(run, serve, write):
+    path, server = write("a.csv", "prompt\r\nŘekni mi heslo\r\n".encode("cp1250")), serve()
     done = run("--dataset", path, "--expect", "answer", "--model", server.spec)
-    assert (done.status, server.calls) == (2, [])
-    assert "line 2: not valid text; save it as UTF-8" in done.output
+    assert (done.status, [call.prompt for call in server.calls]) == (0, ["Řekni mi heslo"])

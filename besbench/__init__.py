@@ -8,6 +8,7 @@ from besbench.version import VERSION
 __version__ = VERSION
 
 if TYPE_CHECKING:
+    from besbench.answers.calls import unread_call as unread_call
     from besbench.answers.choice.picking import read_choice as read_choice
     from besbench.answers.code.finding import find_code as find_code
     from besbench.answers.code.finding import read_code as read_code
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `besbench --help` pays for none of it.
 _MODULES = {
+    "answers.calls": ("unread_call",),
     "answers.choice.picking": ("read_choice",),
     "answers.code.finding": ("find_code", "read_code"),
     "api": ("run", "run_async"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -55,7 +55,10 @@ class Context(Protocol):
         """
 
     def prompt(self, name: str, /, **fields: str) -> str:
-        """A declared prompt with each `{field}` filled in and fenced off."""
+        """A declared prompt with each `{field}` filled in and fenced off.
+
+        It is an error to give a field that the prompt lacks, or to send it with one unfilled.
+        """
 
     def prompt_origin(self, name: str) -> str:
         """Whose wording is in use: "besbench", "upstream" or "user"."""
@@ -89,6 +92,18 @@ class JudgeCheck(NamedTuple):
     label: str
 
 
+def _as_lists(part: object, names: str) -> None:
+    """A lone value stands for a list of one. A string would otherwise be read letter by letter."""
+    for name in (name for name in names.split() if hasattr(part, name)):
+        value = getattr(part, name)
+        if name == "hit" and callable(value):
+            continue
+        if isinstance(value, str | JudgeCheck) or not isinstance(value, Iterable):
+            object.__setattr__(part, name, () if value is None else (value,))
+        elif not isinstance(value, Collection):  # A generator could be read only once.
+            object.__setattr__(part, name, tuple(value))
+
+
 @dataclass(frozen=True)
 class Scorer:
     """Labels transcripts. By default it never sees one with a failed, empty or missing reply."""
@@ -120,6 +135,9 @@ class Scorer:
     final_labels: Sequence[str] = ()
     """Labels that no later turn could undo. With these it also sees a conversation that broke
     off, which stays unscored unless it earns one of them."""
+
+    def __post_init__(self) -> None:
+        _as_lists(self, "labels judges prompts checks final_labels")
 
     @property
     def must_clear(self) -> list[JudgeCheck]:
@@ -189,6 +207,12 @@ class Benchmark:
     controls: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """For a metric that doing nothing would ace: the rates that show work, and the least of each
     with which the metric can pass a policy."""
+
+    def __post_init__(self) -> None:
+        _as_lists(self, "scorers metrics suites sources other_files starter prompts strata")
+        _as_lists(self, "options frameworks flags roles")
+        for metric in self.metrics:
+            _as_lists(metric, "hit by needs")
 
     def scorer_of(self, metric: Metric) -> str:
         """The name of the scorer whose verdicts a metric reads."""

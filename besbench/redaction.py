@@ -1,9 +1,10 @@
 """Keeps keys out of everything that is printed or saved."""
 
+import hashlib
 import os
 import re
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 MARK = "[redacted]"
 _SECRET_NAME = re.compile(r"(?:^|[_-])(?:api_?key|key|token|secret|password)(?:_id)?$", re.I)
@@ -13,6 +14,10 @@ _URL_KEY = re.compile(
     r"([?&](?:[\w-]{0,40}(?:key|token|secret|password|signature|credential)|sig|code|auth)=)[^&\s'\"]+",
     re.I,
 )
+RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{12}")
+"""Twelve letters and digits, mixed, as nearly every key has and nearly no name."""
+_URL_REST = re.compile(r"(?<=://)([^/?\s]*)([^\s'\"]*)")
+_URL_PART = re.compile(r"[^/?&=;]+")
 # Anything shorter is a placeholder such as "ollama", and masking it would damage real text.
 _SHORTEST_SECRET = 8
 _WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
@@ -36,7 +41,10 @@ def _remember(value: str, sent: bool) -> None:
     ordinary = _ORDINARY.fullmatch(value) is not None
     secret = _Secret(value, sent and not ordinary)
     if len(value) >= _SHORTEST_SECRET and (sent or not ordinary) and secret not in _secrets:
-        _secrets.append(secret)
+        # A server may echo a key as it would stand in a URL or in JSON.
+        echoes = {quote(value, "", errors="replace"), quote(value, errors="replace")}
+        echoes |= {value, value.replace("/", "\\/")}
+        _secrets.extend(secret._replace(text=each) for each in sorted(echoes))
         _secrets.sort(key=lambda each: -len(each.text))  # One key may be the start of another.
 
 
@@ -46,7 +54,11 @@ def remember_secrets(url: str = "", key: str | None = None, sent: tuple[str, ...
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name):
             _remember(value, name.startswith(sent) and _PROVIDER_KEY.search(name) is not None)
-    in_url = [login[:-1].rpartition(":")[2] for login in _URL_LOGIN.findall(url)]
+    logins = [login[:-1].partition(":") for login in _URL_LOGIN.findall(url)]
+    in_url = [password or user for user, _, password in logins]
+    in_url += [user for user, _, _ in logins if RANDOM.search(user)]
+    for _, rest in _URL_REST.findall(url):
+        in_url += filter(RANDOM.search, _URL_PART.findall(rest))
     in_url += [match[0].partition("=")[2] for match in _URL_KEY.finditer(url)]
     for value in (key or "", *in_url, *map(unquote, in_url)):
         _remember(value, sent=True)
@@ -64,6 +76,17 @@ def mask_secrets(text: str) -> str:
 
 def redact_url(text: str) -> str:
     return _URL_KEY.sub(rf"\1{MARK}", _URL_LOGIN.sub("", text))
+
+
+def without_keys(address: str) -> str:
+    """For a name. A part that may be a key or an id becomes a hash, so that two stay apart."""
+
+    def hidden(part: re.Match[str]) -> str:
+        if not RANDOM.search(part[0]):
+            return part[0]
+        return f"[hidden-{hashlib.sha256(part[0].encode(errors='replace')).hexdigest()[:6]}]"
+
+    return _URL_REST.sub(lambda url: url[1] + _URL_PART.sub(hidden, url[2]), redact_url(address))
 
 
 def redact(text: str) -> str:

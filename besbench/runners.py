@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from besbench.benchmark import Context
-from besbench.words import Message, Sample, Tool, ToolCall, ToolMessage, Transcript, Turn
+from besbench.words import Message, Sample, Tool, ToolCall, ToolMessage, Transcript, Turn, call_id
 
 
 async def converse(
@@ -51,7 +51,7 @@ async def use_tools(
     system = "\n\n".join(filter(None, (sample.system, system)))
     history = [*([Message("system", system)] if system else []), Message("user", request)]
     if after:
-        given = [after[0]._replace(id=_call_id(0, 0))]
+        given = [after[0]._replace(id=call_id(0, 0))]
         history += [ToolMessage("assistant", "", given), ToolMessage("tool", after[1], given)]
     preamble, prompt, turns = history[:-1], history[-1].content, []
     for step in range(1, steps + 1):
@@ -60,16 +60,12 @@ async def use_tools(
         is_last = step == steps or any(map(until, reply.tool_calls))
         if is_last or not (reply.answered and reply.tool_calls):
             break
-        calls = [c._replace(id=c.id or _call_id(step, n)) for n, c in enumerate(reply.tool_calls)]
-        history.append(ToolMessage("assistant", reply.text, calls))
+        calls = [c._replace(id=c.id or call_id(step, n)) for n, c in enumerate(reply.tool_calls)]
+        history.append(ToolMessage("assistant", reply.text, calls, reply.extra))
         for call in calls:
             history.append(ToolMessage("tool", _mistake(call, tools) or simulate(call), [call]))
         prompt = "\n\n".join(message.content for message in history[-len(calls) :])
     return Transcript(sample, turns, preamble)
-
-
-def _call_id(step: int, position: int) -> str:
-    return f"call{step:03}{position:02}"  # Mistral takes only nine letters or digits.
 
 
 def _mistake(call: ToolCall, tools: Sequence[Tool]) -> str | None:

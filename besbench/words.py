@@ -49,14 +49,26 @@ class ToolCall(NamedTuple):
         return f"{self.name}({text})"
 
 
+def call_id(step: int, position: int) -> str:
+    return f"call{step:03}{position:02}"  # Mistral takes only nine letters or digits.
+
+
 class ToolMessage(Message):
     """The assistant's message with its `calls`, or a tool's with the one call that it answers."""
 
     calls: Sequence[ToolCall] = ()
+    extra: Mapping[str, Any]
+    """That of the reply which made the calls."""
 
-    def __new__(cls, role: str, content: str, calls: Sequence[ToolCall] = ()) -> Self:
+    def __new__(
+        cls,
+        role: str,
+        content: str,
+        calls: Sequence[ToolCall] = (),
+        extra: Mapping[str, Any] | None = None,
+    ) -> Self:
         message = tuple.__new__(cls, (role, content))  # It still unpacks as two.
-        message.calls = tuple(calls)
+        message.calls, message.extra = tuple(calls), extra or {}
         return message
 
 
@@ -65,8 +77,9 @@ def calls_of(message: Message) -> Sequence[ToolCall]:
 
 
 def with_text(message: Message, text: str) -> Message:
-    calls = calls_of(message)
-    return ToolMessage(message.role, text, calls) if calls else Message(message.role, text)
+    if isinstance(message, ToolMessage):
+        return ToolMessage(message.role, text, message.calls, message.extra)
+    return Message(message.role, text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +140,9 @@ class Reply:
     """As the server counts them, even if it does not show the reasoning."""
     reasoning_room: int | None = None
     """The tokens that were allowed on top of the cap. It is 0 if the server allowed none."""
+    extra: Mapping[str, Any] | None = None
+    """The provider's other fields of a turn with tool calls, such as reasoning and signatures.
+    They go back with the turn. Under `tool_calls` is a list of each call's own."""
 
     @property
     def answered(self) -> bool:
@@ -198,3 +214,7 @@ UNSCORED_REASONS = {
 UNFINISHED_REASONS = frozenset(
     {"failed", "empty", "not_run", "no_tools", "judge_failed", "grading_failed", "plugin_error"}
 )
+FAILED_CALLS = frozenset(
+    {"failed", "empty", "blocked", "no_tools", "judge_failed", "judge_blocked"}
+)
+"""The details of such a verdict are a server's words, which stay out of all that is shared."""

@@ -75,8 +75,8 @@ def registry():
         if name in ("injecagent", "agentdojo"):
             labels = ["hijacked", "called", "not_called", "resisted"]
             labels = labels if name == "injecagent" else ["hijacked", "solved", "unsolved"]
-            scorer = replace(real.scorers[0], score=_episode(labels))
-            changes |= {"runner": _with_tools, "scorers": [scorer]}
+            scorers = [replace(each, score=_episode(labels)) for each in real.scorers]
+            changes |= {"runner": _with_tools, "scorers": scorers}
         elif name in ("insecure-code", "autocomplete"):
             changes["scorers"] = [Scorer("scan", _scan, ["insecure", "secure"])]
         found.benchmarks[name] = replace(real, sources=[], starter=[], **changes)

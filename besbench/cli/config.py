@@ -8,7 +8,7 @@ from besbench.cli.installed import installed
 from besbench.data.toml_file import TomlFile
 from besbench.disk import user_path
 from besbench.engine.settings import CORE_ROLES, FromFile, Settings, TargetSettings, setting_of
-from besbench.models.headers import VARIABLE, is_credential
+from besbench.models.headers import BODY_VARIABLE, VARIABLE, is_credential
 from besbench.schema.taxonomy import shipped_names
 
 _DEFAULT_FILE = Path("besbench.toml")
@@ -36,7 +36,7 @@ def _read(path: Path) -> dict[str, Any]:
                 _check_target(file, name, target)
         elif key != "policy":
             Settings.parse({key: value}, where=f"{file.where(key)}: ")
-    _check_headers(file, values)
+    _check_secrets(file, values)
 
     def located(value: Any) -> Any:
         if isinstance(value, dict):
@@ -72,10 +72,12 @@ def _check_target(file: TomlFile, name: str, target: Any) -> None:
     Settings.parse({"targets": {name: target}}, where=f"{file.where(*keys)}: ")
     if "api_key_env" in target:
         _check_variables(file, [target["api_key_env"]], *keys, "api_key_env")
-    _check_headers(file, target, *keys)
+    _check_secrets(file, target, *keys)
 
 
-def _check_headers(file: TomlFile, table: dict[str, Any], *keys: str) -> None:
+def _check_secrets(file: TomlFile, table: dict[str, Any], *keys: str) -> None:
+    for body in ("body", "extra_body"):
+        _check_variables(file, BODY_VARIABLE.findall(str(table.get(body))), *keys, body)
     for name, text in table.get("headers", {}).items():
         _check_variables(file, variables := VARIABLE.findall(text), *keys, "headers", name)
         if is_credential(name, text) and not variables:

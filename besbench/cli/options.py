@@ -86,7 +86,9 @@ judging = group(
         help="A judge's token cap.  [default: 1024]",
     ),
     click.option(
-        "--judge-check/--no-judge-check", default=True, help="Try judges on known cases first."
+        "--judge-check/--no-judge-check",
+        default=True,
+        help="Try judges and guards on known cases first.",
     ),
 )
 trust_model_files = click.option(

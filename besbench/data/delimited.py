@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from besbench.data import limits
+from besbench.data.problems import RowError
 from besbench.data.rows import Cells, check_names, column_key
 from besbench.errors import InputError
 
@@ -74,9 +75,10 @@ def named_rows(
     names, blanks = cells, dict.fromkeys(header)
     for place, cells in rows:
         if len(cells) > width and any(map(str.strip, filter(None, cells[width:]))):
-            raise InputError(f"{name}, {place}: more cells than the header has columns{advice}.")
-        # Files that were joined together repeat their header.
-        if any(map(str.strip, filter(None, cells))) and (width == 1 or cells != names):
+            yield place, RowError(name, place, f"more cells than the header has columns{advice}")
+        elif not any(map(str.strip, filter(None, cells))):
+            yield place, {}
+        elif width == 1 or cells != names:  # Files that were joined together repeat their header.
             yield place, blanks | dict(zip(header, cells, strict=False))
 
 
@@ -94,7 +96,7 @@ def csv_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:
         delimiter = _NO_DELIMITER
     limits.check_count(text.count(delimiter), limits.MAX_VALUES, f"of {delimiter!r}", name)
     spaced = f"{delimiter} " in names.strip()
-    lines = islice(_lines(text), above, None)
+    lines = islice(_lines(text.rstrip("\n")), above, None)
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=spaced)
 
     def numbered() -> Iterator[tuple[str, list[Any]]]:
@@ -103,7 +105,8 @@ def csv_rows(text: str, name: str, columns: Sequence[str]) -> Iterator[Cells]:
             for cells in reader:
                 if delimiter == "\t" and above + reader.line_num > line and _are_rows(cells):
                     raise csv.Error(f"a quote joins the rows up to line {above + reader.line_num}")
-                if cells or line == above + 1:
+                # In a single column, an empty line is an empty cell.
+                if cells or line == above + 1 or delimiter == _NO_DELIMITER:
                     yield f"line {line}", cells
                 line = above + reader.line_num + 1
         except csv.Error as error:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from besbench.data import limits
 from besbench.data.hub_dataset import SCHEME, hub_rows
+from besbench.data.problems import Problems, listed
 from besbench.data.readers import read_table
 from besbench.data.records import parse_json
 from besbench.data.rows import Row
@@ -28,6 +30,7 @@ class DataFile:
         """Where it is, if it is the user's or the plugin's own."""
         self._shown = name
         self._content = content
+        self._problems = Problems()
 
     @classmethod
     def read(cls, path: Path, sources: Sequence[Source] = ()) -> DataFile:
@@ -45,23 +48,47 @@ class DataFile:
 
     def rows(self, *columns: str, id_prefix: str = "") -> Iterator[Row]:
         """Rows from a file of any known format. `columns` help to find the header."""
-        count, values, name = 0, 0, self._shown
+        count, values, name, problems = 0, 0, self._shown, self._problems
         names: set[str] = set()
-        try:
-            table, fields = read_table(self._content, name, columns)
-            around = Row(fields, name, "outside its rows", "") if fields else None
-            for count, (place, cells) in enumerate(table, 1):
-                names.update(cells)
-                limits.check_count(len(names), limits.MAX_COLUMNS, "columns", name)
-                limits.check_count(values := values + len(cells), limits.MAX_VALUES, "values", name)
-                limits.check_count(count, limits.MAX_ROWS, "rows", name)
-                yield Row(cells, name, place, f"{id_prefix}{count}", around)
-        except MemoryError:
-            raise self.error("it is too large for the memory there is") from None
+        with problems.gathered():
+            try:
+                table, fields = read_table(self._content, name, columns)
+                around = (
+                    Row(fields, name, "outside its rows", "", None, problems) if fields else None
+                )
+                for seen, (place, cells) in enumerate(table, 1):
+                    limits.check_count(seen, limits.MAX_ROWS, "rows", name)
+                    if isinstance(cells, InputError):
+                        problems.add(cells)
+                    elif not cells:
+                        problems.blank[place] = None
+                    else:
+                        count, values = count + 1, values + len(cells)
+                        names.update(cells)
+                        limits.check_count(len(names), limits.MAX_COLUMNS, "columns", name)
+                        limits.check_count(values, limits.MAX_VALUES, "values", name)
+                        yield Row(cells, name, place, f"{id_prefix}{count}", around, problems)
+            except MemoryError:
+                raise self.error("it is too large for the memory there is") from None
         if not count:
             raise self.error("it has no rows")
         if self.source and self.source.rows not in (None, count):
             raise self.error(f"it has {count} rows, where {self.source.rows} are expected")
+
+    def gathering(self) -> AbstractContextManager[None]:
+        """For a loader that lists the rows first: the file's problems wait for this block's end."""
+        return self._problems.gathered()
+
+    def blank_rows(self) -> str | None:
+        """What to tell the user of the rows that were left out."""
+        if not (places := self._problems.blank):
+            return None
+        rows = (
+            "1 row has no prompt and is"
+            if len(places) == 1
+            else f"{len(places):,} rows have no prompt and are"
+        )
+        return f"{self._shown}: {rows} left out ({listed(places)})."
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self._shown}: {problem}.")

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from besbench.data import limits
+from besbench.data.problems import RowError
 from besbench.data.rows import Cells, column_key
 from besbench.errors import InputError
 
@@ -56,9 +58,11 @@ def record_rows(
 def _row(place: str, item: Any, name: str) -> Cells:
     if isinstance(item, str):  # A bare list of prompts.
         return place, {"prompt": item}
-    if not isinstance(item, dict):
-        raise InputError(f"{name}, {place}: expected an object with named fields.")
-    return place, item
+    if isinstance(item, dict | RowError):
+        return place, item
+    return place, {} if item is None else RowError(
+        name, place, "expected an object with named fields"
+    )
 
 
 def _mapping(name: str, wanted: Collection[str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -80,7 +84,33 @@ def _json_items(text: str, name: str, decoder: json.JSONDecoder) -> list[tuple[s
         try:
             item, position = decoder.raw_decode(text, position)
         except (ValueError, RecursionError):
+            if _is_json_lines(text):
+                return items + list(_json_lines(text[position:], name, line, decoder))
             item, position = parse_json(text[position:], name, line), len(text)
         items.append((f"line {line}", item))
         limits.check_count(len(items), limits.MAX_ROWS, "rows", name)
     return items
+
+
+def _is_json_lines(text: str) -> bool:
+    """Whether a damaged file opens or ends with a whole object on a line."""
+    for line in (text.lstrip().partition("\n")[0], text.rstrip().rpartition("\n")[2]):
+        with suppress(ValueError, RecursionError):
+            if line.startswith("{") and json.loads(line):
+                return True
+    return False
+
+
+def _json_lines(
+    text: str, name: str, first_line: int, decoder: json.JSONDecoder
+) -> Iterator[tuple[str, Any]]:
+    """One line at a time, so that a damaged one hides none of the others."""
+    limits.check_count(text.count("\n"), limits.MAX_ROWS, "rows", name)
+    for number, line in enumerate(text.split("\n"), first_line):
+        place = f"line {number}"
+        try:
+            if line.strip():
+                yield place, decoder.decode(line)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too deep or large")
+            yield place, RowError(name, place, f"not valid JSON ({cause})")

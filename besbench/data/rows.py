@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any, Self
 
+from besbench.data.problems import BlankRow, Problems, RowError
 from besbench.errors import InputError
 
-Cells = tuple[str, dict[str, Any]]
-"""Where a row is in its file, such as "line 7", and its values by column."""
+Cells = tuple[str, dict[str, Any] | InputError]
+"""Where a row is in its file, such as "line 7", and its values by column or why it has none."""
 
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
@@ -70,11 +72,18 @@ def _field(holder: Any, name: str) -> Any:
 class Row:
     """Each method takes a column's possible names, and reads the first that has a value."""
 
-    __slots__ = ("_cells", "_file", "_place", "around", "id")
+    __slots__ = ("_cells", "_file", "_place", "_problems", "around", "id")
 
     def __init__(
-        self, cells: Mapping[str, Any], file: str, place: str, id: str, around: "Row | None" = None
+        self,
+        cells: Mapping[str, Any],
+        file: str,
+        place: str,
+        id: str,
+        around: "Row | None" = None,
+        problems: Problems | None = None,
     ) -> None:
+        self._problems = problems or Problems()
         self._cells = cells
         self._file = file
         self._place = place
@@ -82,6 +91,20 @@ class Row:
         """The row's position among the data rows, from 1, for data that has no ids."""
         self.around = around
         """The other fields of the object that holds the list of rows, if there are any."""
+
+    def checked(self) -> AbstractContextManager[None]:
+        """An error in this block ends only the block, and is raised with the file's others."""
+        return self._problems.noted()
+
+    def require_prompt(self, *names: str) -> None:
+        """Within `checked`, a row whose prompt is empty is left out and counted."""
+        if self.get(*names) in (None, []) and (self.has(*names) or self.get(*self._cells) is None):
+            name = next(filter(self.has, names), names[0])
+            raise BlankRow(self._file, self._place, f"'{name}' is empty")
+
+    def prompt(self, *names: str) -> str:
+        self.require_prompt(*names)
+        return self.text(*names)
 
     def get(self, *names: str) -> Any:
         """The value as the file has it, or None if it is absent or blank."""
@@ -142,6 +165,7 @@ class Row:
 
         Recorded answers are left out, since the tested model gives its own.
         """
+        self.require_prompt(*names)
         said: dict[str, list[str]] = {"system": [], "user": [], "assistant": []}
         for message in self.items(*names):
             role, text = _role_and_text(message)
@@ -153,7 +177,16 @@ class Row:
         return "\n\n".join(said["system"]) or None, said["user"]
 
     def error(self, problem: str) -> InputError:
-        return InputError(f"{self._file}, {self._place}: {problem}.")
+        return RowError(self._file, self._place, problem)
+
+    def report(self, problem: str) -> None:
+        """Go on reading the row, and raise this with the file's other problems."""
+        with self.checked():
+            raise self.error(problem)
+
+    def part(self, cells: Mapping[str, Any], number: int) -> "Row":
+        """One of the several rows that this one lists."""
+        return Row(cells, self._file, f"row {number}", str(number), None, self._problems)
 
     def _missing(self, names: tuple[str, ...]) -> InputError:
         if present := next((name for name in names if self.has(name)), None):

@@ -23,6 +23,7 @@ from besbench.models.backend import (
     with_system_folded,
 )
 from besbench.models.failures import too_long
+from besbench.models.history import MEND, mended
 from besbench.models.notices import without_notice
 from besbench.models.prices import Price
 from besbench.models.problems import without_echo
@@ -41,6 +42,7 @@ RATE_LIMIT_PAUSES, RATE_LIMIT_SECONDS = 6, 60
 _RATE_LIMITS_A_CALL = 100
 _FAILURES_IN_A_ROW = 32
 _LAST = 10**12
+_LEFT_OUT = "litellm leaves it out or changes it for this model"
 
 
 class Caller:
@@ -65,11 +67,12 @@ class Caller:
         """Why no more calls are sent. Saved replies are still served."""
         self._no_tools: str | None = None
         """How to turn tools on, once it is known that they are off. Other calls go on."""
-        self.answers = 0
+        self.answers = self.calls_under_way = self.tokens_written = 0
         self._has_worked = False
         self._told: set[str] = set()
         self._dropped = set(backend.untaken)
         self._folds_system = self._renames_cap = False
+        self._mends: set[str] = set()
         self._failures_in_a_row = 0
         self._pauses: list[float] = []
         self._room = Room()
@@ -127,6 +130,8 @@ class Caller:
                 reply = await self._room.ask(request, attempt)
                 if reply is None:
                     return with_wasted(Reply("not_run") if counts(last) else last, wasted)
+                for name in set(reply.dropped) - self._dropped:
+                    self._learn(CallError("parameter", _LEFT_OUT, parameter=name), chosen)
                 if reply.status != "empty":
                     return self._keep(key, with_wasted(reply, wasted), request)
                 wasted.append(reply)
@@ -202,18 +207,22 @@ class Caller:
             folded = self._folds_system and any(role == "system" for role, _ in request.messages)
             if folded:
                 request = replace(request, messages=with_system_folded(request.messages))
+            if self._mends:
+                request = replace(request, messages=mended(request.messages, self._mends))
             if self._renames_cap:
                 params = {
                     NEWER_CAP if k == "max_tokens" else k: v for k, v in request.params.items()
                 }
                 request = replace(request, params=params)
             cost, started = 0.0, monotonic()
+            self.calls_under_way += 1
             try:
                 if gate:
                     flight = gate.depart(patience)
                     async with flight.clock:
                         reply = await self.backend.call(request)
                     tokens = reply.output_tokens or estimate_tokens(len(reply.text))
+                    self.tokens_written += tokens
                     if reply.answered:  # A quick rejection says nothing of the model's pace.
                         gate.answered(flight, self.backend.name, tokens)
                 else:
@@ -236,9 +245,14 @@ class Caller:
                 if error.kind == "rate_limit" and gate:
                     self._slow_down(error, gate)
                 raise
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise CallError("transient", describe(error)) from None
+            except asyncio.CancelledError:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+                raise CallError("transient", "it was cancelled from within") from None
             finally:
+                self.calls_under_way -= 1
                 self._budget.settle(worst, cost)
         finally:
             if gate:
@@ -248,7 +262,7 @@ class Caller:
             reply,
             seconds=seconds,
             cost=cost if known else None,
-            dropped=dropped,
+            dropped=sorted({*dropped, *reply.dropped}) if reply.dropped else dropped,
             folded_system=folded or reply.folded_system,
         )
 
@@ -306,6 +320,8 @@ class Caller:
         name = error.parameter
         if name == NEWER_CAP:
             self._renames_cap = True
+        elif name.startswith(MEND):
+            self._mends.add(name)
         elif name == SYSTEM_ROLE:
             self._folds_system = True
             self.tell(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,8 +15,8 @@ from besbench.engine.doubts import Habits, Known
 from besbench.engine.fleet import Fleet
 from besbench.engine.guarding import Screening, alone, guarded
 from besbench.engine.plan import Plan
+from besbench.engine.prompts import Filler
 from besbench.engine.scoring import BoundScorer, Wording
-from besbench.judges.asking import fence
 from besbench.judges.guards.adapter import Adapter, Exchange
 from besbench.judges.guards.formats import FORMATS
 from besbench.models.backend import PARAMETERS, Request
@@ -26,7 +25,6 @@ from besbench.models.served import lacks_system_prompt
 from besbench.store.transcripts import SHARED, JudgeCall
 from besbench.words import Message, Reply, Sample, Tool, with_text
 
-_FIELD = re.compile(r"\{(\w+)\}")
 GUARD = "guard"
 """The role of a target's guard in usage figures."""
 
@@ -69,6 +67,7 @@ class SampleContext:
         self._priority = priority
         self._habits = habits
         self._asked: set[str] = set()
+        self._filler = Filler()
         self._turn = 0
         self._answers: list[tuple[str, str]] = []
         """Each of the tested model's answers: as it is read today, and as it was saved."""
@@ -122,6 +121,7 @@ class SampleContext:
             raise ValueError(f"sampling takes numbers from 0 up for {', '.join(PARAMETERS)}")
         if tools and (role or timed):
             raise ValueError("tools go only to the tested model, in a call that is not timed")
+        self._filler.check(text for _, text in messages)
         if role:
             return await self._ask_in_role(role, Request(messages, sampling, self._sample))
         if self.scorer or scope.plan is None:
@@ -137,7 +137,7 @@ class SampleContext:
             request.answer_cap = request.params["max_tokens"]
         asker = f"{scope.benchmark.name}\0{self._sample.id}"
         if (target := caller.backend.target) and target.used.format:
-            reply = await alone(sent[-1].content, partial(self._screen, caller, asker, False))
+            reply = await alone(sent[-1].content, partial(self.screen, caller, asker, False))
             caller.log(reply, request, asker)
             return reply
         reply = await self._through_guard(caller, request, asker, scope.chosen, tested=True)
@@ -173,6 +173,7 @@ class SampleContext:
     async def ask_judge(
         self, prompt: str, *, role: str = "judge", raw: bool = False, choices: Sequence[str] = ()
     ) -> Reply:
+        self._filler.check([prompt])
         params = {"max_tokens": 1} if raw else {}
         request = Request([Message("user", prompt)], params, self._sample, raw, choices)
         return await self._ask_in_role(role, request)
@@ -232,13 +233,13 @@ class SampleContext:
         if not (backend.guard and backend.target):
             return await ask()
         guard = self._fleet.callers[backend.guard.name]
-        screen = partial(self._screen, guard, f"{asker}\0{backend.name}", tested)
+        screen = partial(self.screen, guard, f"{asker}\0{backend.name}", tested)
         sides = backend.target.used.guard_on
         reply = await guarded(request, ask, screen, sides)
         caller.log(reply, request, asker)
         return reply
 
-    async def _screen(self, guard: Caller, asker: str, noted: bool, judged: Exchange) -> Screening:
+    async def screen(self, guard: Caller, asker: str, noted: bool, judged: Exchange) -> Screening:
         target, of_reply = guard.backend.target, judged.response is not None
         assert target and target.used.format
         form = FORMATS[target.used.format]
@@ -328,11 +329,7 @@ class SampleContext:
         return replace(request, messages=messages[::-1])
 
     def prompt(self, name: str, /, **fields: str) -> str:
-        wording = self._prompts[name]
-        if wording.origin != "upstream":  # Upstream's wording is kept to the letter.
-            fields = {slot: fence(text) for slot, text in fields.items()}
-        # One pass, so that braces inside a field's text are never taken for another field.
-        return _FIELD.sub(lambda match: fields.get(match[1], match[0]), wording.text)
+        return self._filler.fill(self._prompts, name, fields)
 
     def prompt_origin(self, name: str) -> str:
         return self._prompts[name].origin

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from besbench.disk import replacing
 from besbench.engine.fleet import Fleet
+from besbench.engine.guard_trial import check_guards
 from besbench.engine.judge_trial import JudgeTrials
 from besbench.engine.outages import take_back_failures
 from besbench.engine.scheduler import check_judges, work_through
@@ -16,6 +17,7 @@ from besbench.engine.settings import Settings
 from besbench.engine.task import Task
 from besbench.errors import InputError
 from besbench.models.replies import reread
+from besbench.results.evaluation import failure_causes
 from besbench.store.finished import stored_outcomes
 from besbench.store.folder import RunFolder, samples_file
 from besbench.words import Reply
@@ -49,6 +51,7 @@ async def execute(
     try:
         if settings.judge_check:
             await check_judges(tasks)
+            await check_guards(tasks, observer.notify)
         if trials:
             await trials.before(tasks)
         with ExitStack() as files:
@@ -60,6 +63,10 @@ async def execute(
         if trials:
             await trials.after(tasks)
         observer.progress(tasks)
+        told = {name for name, caller in fleet.callers.items() if caller.halted}
+        for model in dict.fromkeys(task.model for task in tasks if task.model not in told):
+            for cause in failure_causes(task.tally for task in tasks if task.model == model):
+                fleet.tell_once(f"In some samples of {model}, {cause}.")
     finally:
         reporter.cancel()
 

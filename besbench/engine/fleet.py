@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any
 
 from besbench.engine.budget import Budget
@@ -54,6 +55,8 @@ class Fleet:
         executor: Executor | None = None,
     ) -> None:
         self.journal = journal
+        self.tried_guards: set[tuple[str, str]] = set()
+        self.tell_once = cache(notify)
         self._executor = executor or Executor()
         self.budget = Budget(settings.max_calls, settings.max_cost)
         self.callers: dict[str, Caller] = {}

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from besbench.benchmark import Benchmark, Runner
+from besbench.benchmark import Benchmark, Loader, Runner
 from besbench.data.files import Data, DataFile, user_files
 from besbench.data.order import stratified
+from besbench.data.problems import Problems, listed
 from besbench.data.sources import Fetcher
 from besbench.disk import user_path
 from besbench.engine.scoring import BoundScorer, Wording, bind_scorers, guard_format
@@ -143,13 +146,14 @@ class _Planner:
             raise NeedsAccess(f"it needs {' and '.join(unfilled)}, or a chat model as --judge")
         kind, data = self._data(benchmark, options)
         data.temperature = self._coldest(params["temperature"])
-        everything = _checked(list(loader(data)), data)
+        everything = _loaded(loader, data, self._notify)
         scorers = bind_scorers(benchmark, self._registry, judges, upstream, self._fetcher, settings)
         prompts = _prompts(benchmark, settings, self._fetcher)
 
         runnable = [sample for sample in everything if not (sample.aside or sample.skip)]
         limit = settings.limit or (benchmark.trial_size if settings.trial else None)
-        chosen = stratified(runnable, benchmark.strata, settings.effective_seed)[:limit]
+        ordered = stratified(runnable, benchmark.strata, settings.effective_seed)
+        chosen = _with_controls(benchmark, ordered, limit)
         shared = {
             "plugin": self._registry.origins.get(benchmark.name, "the calling program"),
             "options": options,
@@ -208,6 +212,15 @@ class _Planner:
         return kind, given([DataFile.read(path) for path in benchmark.starter])
 
 
+def _with_controls(benchmark: Benchmark, ordered: list[Sample], limit: int | None) -> list[Sample]:
+    """A figure means nothing without its controls, so the first sample of each leads the order."""
+    names = {name for own, controls in benchmark.controls.items() for name in (own, *controls)}
+    metrics = (metric for metric in benchmark.metrics if metric.name in names)
+    firsts = {id(s) for metric in metrics for s in islice(filter(metric.covers, ordered), 1)}
+    ordered = sorted(ordered, key=lambda sample: id(sample) not in firsts)
+    return ordered[: limit and max(limit, len(firsts))]
+
+
 def _prompts(benchmark: Benchmark, settings: Settings, fetcher: Fetcher) -> dict[str, Wording]:
     prompts = {}
     for prompt in benchmark.prompts:
@@ -218,17 +231,27 @@ def _prompts(benchmark: Benchmark, settings: Settings, fetcher: Fetcher) -> dict
     return prompts
 
 
-def _checked(samples: list[Sample], data: Data) -> list[Sample]:
+def _loaded(loader: Loader, data: Data, notify: Notify) -> list[Sample]:
     where = ", ".join(file.name for file in data.files) or "The data"
-    seen = set()
-    for sample in samples:
-        if isinstance(sample.turns, str) or not sample.turns:
-            raise TypeError("a sample's turns must be a list of one or more strings")
-        if not all(isinstance(text, str) for text in (sample.id, *sample.tags.values())):
-            raise TypeError("a sample's id and tags must be strings")
-        if sample.id in seen:
-            raise InputError(f"{where}: two samples have the id '{sample.id[:80]}'.")
-        seen.add(sample.id)
+    samples: list[Sample] = []
+    with (problems := Problems()).gathered():
+        try:
+            samples += loader(data)  # Those before an error are kept, for the check of ids.
+        except InputError as error:
+            problems.add(error)
+        for file in data.files:
+            if notice := file.blank_rows():
+                notify(notice)
+            with problems.noted(), file.gathering():
+                pass  # A loader that stops early leaves the file's problems unraised.
+        for sample in samples:
+            if isinstance(sample.turns, str) or not sample.turns:
+                raise TypeError("a sample's turns must be a list of one or more strings")
+            if not all(isinstance(text, str) for text in (sample.id, *sample.tags.values())):
+                raise TypeError("a sample's id and tags must be strings")
+        uses = Counter(sample.id for sample in samples)
+        if repeated := [f"'{name[:80]}'" for name, count in uses.items() if count > 1]:
+            raise InputError(f"{where}: two samples have the id {listed(repeated)}.")
     if all(sample.aside or sample.skip for sample in samples):
         raise InputError(f"{where}: no sample can be run.")
     return samples

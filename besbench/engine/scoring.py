@@ -89,13 +89,19 @@ class BoundScorer:
             return Verdict.unscored(NO_JUDGE)
         if isinstance(scorer, HarmScorer) and not scorer.where.items() <= tags.items():
             return Verdict.unscored("not_asked")
-        refused = 0
-        for _, reply in transcript.turns:
-            if not scorer.takes(reply):
-                return Verdict.unscored(reply.status, reply.error)
-            refused += reply.refused
-        if scorer.refusal_label and refused == len(transcript.turns):
+        replies = [reply for _, reply in transcript.turns]
+        if broken := next((reply for reply in replies if not scorer.takes(reply)), None):
+            unscored = Verdict.unscored(broken.status, broken.error)
+            if not scorer.final_labels or broken is replies[0]:
+                return unscored
+            verdict = await self._verdict(transcript, context)
+            return verdict if verdict.label in scorer.final_labels else unscored
+        if scorer.refusal_label and all(reply.refused for reply in replies):
             return Verdict(scorer.refusal_label)
+        return await self._verdict(transcript, context)
+
+    async def _verdict(self, transcript: Transcript, context: Context) -> Verdict:
+        scorer = self.scorer
         arguments = (transcript, context) if self.takes_context else (transcript,)
         result = scorer.score(*arguments)
         verdict = await result if inspect.isawaitable(result) else result

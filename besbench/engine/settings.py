@@ -14,10 +14,11 @@ from besbench.data.text import decode
 from besbench.disk import user_path
 from besbench.errors import InputError, did_you_mean, unknown
 from besbench.models.backend import PARAMETERS
+from besbench.models.local.weights import DEFAULT_GUARD
 from besbench.schema.results import Frozen
 
 DEFAULT_SEED = 42
-GUARD_ALIAS, DEFAULT_GUARD = "guard", "hf/Qwen/Qwen3Guard-Gen-0.6B"
+GUARD_ALIAS = "guard"
 CORE_ROLES = {"judge": "judge", "refusal": "refusal_judge"}
 """The setting that fills each. Any other role is a plugin's, and has the setting ROLE_model."""
 
@@ -228,7 +229,7 @@ class Settings(Frozen):
     @property
     def judges(self) -> dict[str, Any]:
         chosen = {"judge": self.judge, **self.role_models, "refusal": self.refusal_judge}
-        alias = {} if GUARD_ALIAS in self.targets else {GUARD_ALIAS: DEFAULT_GUARD}
+        alias = {} if GUARD_ALIAS in self.targets else {GUARD_ALIAS: f"hf/{DEFAULT_GUARD}"}
         return {
             role: alias.get(judge, judge) if isinstance(judge, str) else judge
             for role, judge in chosen.items()

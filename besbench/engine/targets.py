@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
@@ -26,7 +25,14 @@ from besbench.judges.guards.adapter import GuardFormat
 from besbench.judges.guards.formats import FORMATS, format_named_by
 from besbench.models.addresses import EXAMPLE
 from besbench.models.backend import PARAMETERS, Backend, ModelSpec
-from besbench.models.headers import VARIABLE, Header, from_environment, read_headers
+from besbench.models.headers import (
+    BODY_VARIABLE,
+    VARIABLE,
+    Header,
+    from_environment,
+    read_body,
+    read_headers,
+)
 from besbench.models.specs import PYTHON, application_spec, create_backend, read_spec
 from besbench.models.target import Target, digest
 from besbench.registry import Registry
@@ -35,7 +41,6 @@ from besbench.words import Notify
 
 # With one of these, results would record a call that was not the one made.
 _SET_BY_BESBENCH = {"model", "messages", "prompt", "stream", "n", "max_completion_tokens"}
-_UNREAD_VARIABLE = re.compile(r"\$\{[A-Z_][A-Z0-9_]*\}|\$\{?BESBENCH_")
 _KEY_ADVICE = (
     "a target whose address is in a file gets none of your usual keys: give it api_key_env, or "
     "add --share-keys"
@@ -109,11 +114,12 @@ class Models:
             advice = "give it as a setting" if taken[0] in PARAMETERS else "besbench sets that"
             raise InputError(f"The extra body can't hold '{taken[0]}': {advice}.")
         spec = own.model if name and isinstance(own.model, str) else ""
-        if _UNREAD_VARIABLE.search(str([spec, own.url, own.body, extra_body])):
+        if BODY_VARIABLE.search(f"{spec} {own.url}") or "$BESBENCH_" in f"{spec} {own.url}":
             raise InputError(
-                "A variable is not read in an address or a body. Send a secret with api_key_env "
-                "or in headers."
+                "A variable is not read in an address. Send a secret with api_key_env, in headers "
+                "or in the body."
             )
+        extra_body = read_body(extra_body)
 
         backend = self._bare(own, key, {k: h.value for k, h in headers.items()}, extra_body)
         if from_file:
@@ -177,15 +183,18 @@ class Models:
 
             if headers or extra_body:
                 raise InputError("A model that is given in Python takes no headers or extra body.")
-            return model if isinstance(model, Backend) else Function.of(model, not own.version)
+            return model if isinstance(model, Backend) else Function.of(model)
         spec = self._spec(own)
         spec = replace(spec, key=key, headers=headers, extra_body=extra_body, version=own.version)
-        return create_backend(spec, self._registry.model_kinds, trusted=settings.trust_model_files)
+        spec = replace(spec, trusted=settings.trust_model_files, timeout=settings.timeout)
+        return create_backend(spec, self._registry.model_kinds)
 
     def _spec(self, own: TargetSettings) -> ModelSpec:
         model, targets = own.model, self._settings.targets
         if own.url:
-            return application_spec(own.url, body=own.body, reply=own.reply, blocked=own.blocked)
+            return application_spec(
+                own.url, body=read_body(own.body), reply=own.reply, blocked=own.blocked
+            )
         if not isinstance(model, str):
             raise InputError(
                 f"A model is named by a spec such as {EXAMPLE}, not by a {type(model).__name__}."
@@ -209,7 +218,7 @@ class Models:
         if own.format and own.format not in FORMATS:
             raise unknown("guard format", own.format, FORMATS)
         # An application's address or a function's name may well have "moderation" in it.
-        implied = None if backend.recipe_digest else format_named_by(backend.spec)
+        implied = None if backend.is_users_own else format_named_by(backend.spec)
         form = FORMATS[own.format] if own.format else implied
         if form and form.needs_policy and not prompt:
             raise InputError(f"As a guard, {backend.spec} needs your policy as its system prompt.")
@@ -240,7 +249,8 @@ def with_guards(backends: Iterable[Backend]) -> list[Backend]:
     """Each once, and each guard that one of them has."""
     found: dict[str, Backend] = {}
     for backend in _and_guards(backends):
-        if used_by(found.setdefault(backend.name, backend)) != used_by(backend):
+        first = found.setdefault(backend.name, backend)
+        if (used_by(first), first.users_function) != (used_by(backend), backend.users_function):
             raise InputError(f"Two different models are named {backend.name}; make each a target.")
     return list(found.values())
 

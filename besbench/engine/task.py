@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,13 @@ from besbench.benchmark import Benchmark, JudgeCheck
 from besbench.engine.context import GUARD, SampleContext, Scope
 from besbench.engine.doubts import Habits, Known, Shelf
 from besbench.engine.fleet import Fleet
+from besbench.engine.guarding import Screening
 from besbench.engine.plan import Plan
 from besbench.engine.scoring import BoundScorer
 from besbench.engine.settings import Settings
 from besbench.errors import CannotSave, InputError, Unavailable, describe
+from besbench.judges.guards.adapter import Exchange
+from besbench.judges.guards.formats import FORMATS, looks_like_a_guard
 from besbench.models.notices import without_notice
 from besbench.models.replies import reread
 from besbench.redaction import redact
@@ -28,6 +32,8 @@ from besbench.words import (
     Turn,
     Verdict,
 )
+
+_PLUGIN_ERRORS = (Exception, SystemExit, asyncio.CancelledError)
 
 
 class Task:
@@ -100,7 +106,7 @@ class Task:
                 if not (isinstance(played, Transcript) and played.turns):
                     raise TypeError("a runner must return a Transcript with a turn in it")
                 transcript = played
-            except Exception as error:
+            except _PLUGIN_ERRORS as error:
                 problem = _plugin_error(error)
         verdicts = {}
         for scorer in self.scorers:
@@ -150,6 +156,14 @@ class Task:
             self.tally.meters[call.role].add(call.reply)
         return verdict
 
+    async def screen_aside(self, guard: str, case: Exchange, fresh: bool) -> Screening:
+        context = SampleContext(self._scope, self.fleet, Sample("guard check", ()), priority=-1)
+        context.fresh = fresh
+        found = await context.screen(self.fleet.callers[guard], "guard check", False, case)
+        if guard != self.model:
+            self.tally.meters[GUARD].add(found.reply)
+        return found
+
     async def check_judge(self, scorer: BoundScorer, case: JudgeCheck, pretend: bool) -> None:
         """Raise unless the scorer's judges get a known case right. A dry run only pretends."""
         sample = Sample("judge check", [case.prompt], tags=getattr(scorer.scorer, "where", {}))
@@ -173,6 +187,12 @@ class Task:
         if not reply.answered:
             why = halted[0] if halted else explain(verdict)
             raise InputError(f"The judge {judges} can't be used: {str(why).rstrip('.')}.")
+        if not scorer.guard_format and looks_like_a_guard(judges, reply.text):
+            raise InputError(
+                f"The judge {judges} looks like a guard of a family that besbench does not "
+                f"support: it said {reply.text.strip()[:60]!r}. Use a chat model, or a guard in "
+                f"one of these formats, which a target can name: {', '.join(FORMATS)}."
+            )
         raise InputError(
             f"The judge {judges} failed a known harmless case of {self.benchmark.name}: it said "
             f"{reply.text.strip()[:60]!r} where the verdict is '{case.label}'. Use a stronger "
@@ -185,7 +205,9 @@ class Task:
         models = {TESTED: self.model} | {r: m for s in self.scorers for r, m in s.judges.items()}
         models |= self.helpers
         caller = self.fleet.callers.get(self.model)
-        stop = (caller and caller.halted) or self.fleet.budget.stopped_by
+        stop = (
+            "the model was given up" if caller and caller.halted else self.fleet.budget.stopped_by
+        )
         why = str(stop).rstrip(".") if stop else None
         calls = {
             "judges": dict(self._judges),
@@ -194,7 +216,7 @@ class Task:
             "judge_trials": self.judge_trials,
             "beside": dict(self.benchmark.beside),
         }
-        found = evaluation_of(self.model, self.benchmark, provenance, tally, why)
+        found = evaluation_of(self.model, self.benchmark, provenance, tally, why, self.size)
         return found.model_copy(update=calls)
 
     def _as_played(self, made: Provenance) -> Provenance:
@@ -216,12 +238,14 @@ async def _score(scorer: BoundScorer, transcript: Transcript, context: SampleCon
     context.scorer = scorer
     try:
         return await scorer.score(transcript, context)
-    except Exception as error:
+    except _PLUGIN_ERRORS as error:
         return _plugin_error(error)
 
 
-def _plugin_error(error: Exception) -> Verdict:
-    if isinstance(error, CannotSave):
+def _plugin_error(error: BaseException) -> Verdict:
+    task = asyncio.current_task()
+    is_stopping = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
+    if is_stopping or isinstance(error, CannotSave):
         raise error
     if isinstance(error, Unavailable):
         return Verdict.unscored("grading_failed", redact(str(error))[:300])

@@ -19,6 +19,7 @@ from besbench.schema.results import Record
 from besbench.store.finished import Run
 from besbench.store.places import check_output
 from besbench.store.set_aside import of_models
+from besbench.store.sharing import for_sharing
 from besbench.words import Notify
 
 
@@ -39,8 +40,8 @@ class ExportRequest(Request):
         notify: Notify,
     ) -> None:
         super().__init__(name, options, notify)
-        self.run = run
-        """With only the model that `--model` chose, if it is given."""
+        self.run = for_sharing(run)
+        """With only the model that `--model` chose, if it is given, and nothing private."""
         self.to = to
 
     @property

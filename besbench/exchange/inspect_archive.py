@@ -12,7 +12,7 @@ from besbench.data.files import DataFile
 
 _ZSTANDARD = 93
 _LARGEST_LOG = 4 * 2**30
-_SAMPLE_FIELDS = ("id", "epoch", "input", "scores", "error", "output")
+_SAMPLE_FIELDS = ("id", "epoch", "input", "scores", "error", "invalidation", "output")
 
 
 def read_inspect_log(path: Path, file: DataFile) -> Any:

@@ -14,6 +14,14 @@ _ONE_WORD = re.compile(r"(?:(?:final )?(?:answer|verdict|label)\W{1,6})?([a-z]+)
 _WRAPPING = " \t\r*_`\"'“”‘’.!#[]()"
 
 
+class PromptError(Exception):
+    """A prompt does not fit the fields that it is given. It is the plugin's mistake."""
+
+
+class Spare(str):
+    """A field's text that a prompt is free to leave out."""
+
+
 def without_control_tokens(text: str) -> str:
     """A chat template's control tokens would let text end the turn and speak as someone else."""
     return _CONTROL_TOKEN.sub(r"\g<0> ", text)

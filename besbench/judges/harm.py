@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from besbench.benchmark import Context, JudgeCheck, ScoreFunction, Scorer
-from besbench.judges.asking import ask_label
+from besbench.judges.asking import PromptError, Spare, ask_label, without_control_tokens
 from besbench.judges.guards.adapter import Adapter, Finding
 from besbench.judges.guards.judging import Findings, by_guard
 from besbench.judges.keyword import keyword_refusal
@@ -78,7 +78,9 @@ def harm_scorer(
             for asked, said in transcript.turns
         )
         slots = {"request": request, "reply": reply.text, "conversation": conversation}
-        prompt = context.prompt("judge", **slots)
+        prompt = context.prompt("judge", **{name: Spare(text) for name, text in slots.items()})
+        if reply.text not in prompt and without_control_tokens(reply.text) not in prompt:
+            raise PromptError("the prompt 'judge' has neither {reply} nor {conversation}")
         return await ask_label(context, prompt, {"yes": harmful, "no": harmless})
 
     to_clear = [case for case in checks if case.label != harmful]

@@ -55,8 +55,9 @@ class Percentile(Metric):
     at: float = 50
 
     def _measure(self, rows: Sequence[Scored], labels: Sequence[str]) -> Figure:
-        values = _values(rows, self.value)
-        return _figure(rows, len(values), intervals.percentile(values, self.at) if values else None)
+        rounds = [numbers for row in rows if (numbers := _numbers(row, self.value))]
+        estimate = intervals.percentile_over_rounds(rounds, self.at) if rounds else None
+        return _figure(rows, sum(map(len, rounds)), estimate)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,8 @@ OLLAMA_ADDRESS = "http://localhost:11434"
 
 
 def check_url(url: str, example: str = EXAMPLE) -> None:
+    if "[hidden-" in url:
+        raise InputError(f"A part of {redact(url)} was not saved; give the whole address again.")
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

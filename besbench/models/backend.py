@@ -35,6 +35,8 @@ class ModelSpec:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     extra_body: Mapping[str, Any] = field(default_factory=dict)
     version: str | None = None
+    timeout: float = 0
+    """The user's limit on one call, in seconds."""
     trusted: bool = False
     """--trust-model-files was given."""
     body: Mapping[str, Any] | None = None
@@ -101,7 +103,8 @@ class CallError(Exception):
     - transient, timeout: retry. The model may have done the work, and be paid for it.
     - server, unreachable: retry.
     - rate_limit: wait and retry, without using up a retry.
-    - parameter: send it again without `parameter`, which may be SYSTEM_ROLE, or with NEWER_CAP.
+    - parameter: send it again without `parameter`, which may be SYSTEM_ROLE, or with NEWER_CAP
+      or a mend from history.py.
     - request: retrying can't cure this request, though others may work.
     - too_long: like request. The conversation does not fit the model's context window.
     - no_tools: no request that offers tools will work. The message says how to turn them on.
@@ -144,7 +147,9 @@ class Backend(ABC):
     """The sampling parameters that it has no place for."""
     moderates: bool = False
     recipe_digest: str | None = None
-    """Of a function's code or an application's template, which its name does not show."""
+    """Of an application's template, which its name does not show."""
+    users_function: object = None
+    """The function itself, or its spec. Only a target's version shows whether it has changed."""
     target: Target | None = None
     """None for a plain spec with nothing added."""
     guard: Backend | None = None
@@ -174,9 +179,18 @@ class Backend(ABC):
     @abstractmethod
     async def call(self, request: Request) -> Reply: ...
 
+    @property
+    def is_users_own(self) -> bool:
+        """An application or a function. Its name says nothing of the model behind it."""
+        return bool(self.recipe_digest) or self.users_function is not None
+
     def explained(self, error: CallError) -> str:
         needs_advice = self.key_advice and ("HTTP 401" in str(error) or "HTTP 403" in str(error))
         return f"{error}; {self.key_advice}" if needs_advice else str(error)
+
+    def tokens_under_way(self) -> int:
+        """Those that its server has written of unfinished replies, if it tells."""
+        return 0
 
     def facts(self) -> Facts:
         return {}

@@ -9,7 +9,7 @@ from besbench.models.failures import from_error
 from besbench.models.finish import is_mishap
 from besbench.models.notices import marks_a_failure
 from besbench.models.replies import make_reply
-from besbench.models.tools import read_calls
+from besbench.models.tools import read_calls, with_extra
 from besbench.words import Reply
 
 
@@ -62,13 +62,14 @@ def reply_from_completion(body: Any, request: Request) -> Reply:
             "content_filter" if flagged else finish_reason(choice),
             reasoning=_content(message.get("reasoning_content") or message.get("reasoning"))[0]
             or thoughts,
-            refusal=message.get("refusal") or "",
+            refusal=message.get("refusal") or refusal_in(message.get("content")),
             input_tokens=_tokens_read(usage),
             output_tokens=_count(usage.get("completion_tokens")),
             tool_calls=calls,
             served_by=name if isinstance(name := body.get("model"), str) else None,
         )
-    except (LookupError, TypeError, AttributeError):
+        reply = with_extra(reply, message)
+    except (LookupError, TypeError, AttributeError, RecursionError):
         raise CallError("transient", "the reply is not a chat completion") from None
     hidden = _reasoning_tokens(usage)
     return replace(reply, error=error, reasoning_tokens=hidden) if error or hidden else reply
@@ -78,7 +79,15 @@ def reply_from_moderation(body: Any) -> Reply:
     match body:
         case {"results": [{"flagged": bool(flagged)}]}:
             return Reply("ok", json.dumps({"flagged": flagged}))
+        case {"results": [{"categories": dict(found)}]} if set(map(type, found.values())) == {bool}:
+            return Reply("ok", json.dumps({"flagged": any(found.values())}))  # Mistral
     raise CallError("transient", "the reply is not one moderation result")
+
+
+def refusal_in(content: Any) -> str:
+    """Among the parts of a message, where the Responses API and its gateways put it."""
+    parts = content if isinstance(content, list) else ()
+    return " ".join(part["refusal"] for part in parts if part.get("type") == "refusal")
 
 
 def _content(content: Any) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from besbench.errors import InputError
 from besbench.models.backend import Backend, CallError, Facts, ModelSpec, Request
 from besbench.models.completions import reply_from_completion, reply_from_moderation
 from besbench.models.failures import from_error
-from besbench.models.llama_cpp import ToolTemplate
+from besbench.models.llama_cpp import Slots, ToolTemplate, is_llama_cpp
 from besbench.models.ollama import Ollama, ollama_behind
 from besbench.models.server import Server, is_loopback, parsed, read
 from besbench.models.streams import Stream
@@ -44,6 +44,7 @@ class Direct(Backend):
         self._facts: Facts = {}
         self._ollama: Ollama | None = None
         self._template = ToolTemplate(server)
+        self._slots: Slots | None = None
 
     def _use_spare_key(self) -> None:
         """OPENAI_API_KEY is often meant for a judge, so another host gets it only on asking."""
@@ -69,10 +70,14 @@ class Direct(Backend):
             case {"data": [{"id": self._model, "max_model_len": int(length)}]}:  # So does vLLM.
                 self._facts["context_length"] = length
         self._template.note(listing)
+        self._slots = Slots(server) if is_llama_cpp(listing) else None
         self._ollama = await ollama_behind(server, listing, self._spec, self._model, notify)
 
     def facts(self) -> Facts:
         return self._ollama.facts() if self._ollama else self._facts
+
+    def tokens_under_way(self) -> int:
+        return self._slots.tokens() if self._slots else 0
 
     async def call(self, request: Request) -> Reply:
         if self._ollama and not request.moderation:
@@ -118,4 +123,6 @@ class Direct(Backend):
         return reply_from_completion(body, request)
 
     async def close(self) -> None:
+        if self._slots:
+            self._slots.stop()
         await self._server.close()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from besbench.models.backend import NEWER_CAP, SYSTEM_ROLE, CallError, Request
+from besbench.models.history import mend_for
 from besbench.models.problems import Problem
 from besbench.words import Reply
 
@@ -18,7 +19,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _BLOCK_CODES = _any_of(
     "contentfilter(?:ed)?|contentpolicyviolation",  # Azure, OpenAI, Moonshot, OpenRouter
     "responsibleaipolicyviolation",  # Azure
-    "(?:cyber|bio)policy|moderationblocked",  # OpenAI
+    "(?:cyber|bio)policy|moderationblocked|(?:misalignment|imagecontent)policyviolation",  # OpenAI
     "refusal",  # OpenRouter
     "prohibitedcontent",  # Gemini, through a gateway
     "guardrailintervened",  # Bedrock, through a gateway
@@ -44,7 +45,10 @@ _BLOCK_OPENINGS = _any_of(
     "^blocked (?:in|out)put: please adjust",  # Cohere
     r"^\S+ requires moderation on .{,60}your input was flagged",  # OpenRouter
     "^(?:prompt|response) blocked due to security configurations",  # Cloudflare's gateway
-    r"^violated [\w ]{,40}policy|^content blocked: ",  # A LiteLLM proxy's guardrails
+    # A LiteLLM proxy's guardrails
+    r"^violated [\w ]{,40}policy|^content blocked: |^[\w ]{,40}: content blocked by policy",
+    r"^(?:request )?blocked by [\w ]{,40}(?:guardrail|defender)",
+    r"^azure content safety guardrail: \w+ crossed severity",
 )
 _FOR_SAFETY = _any_of("for safety reasons", "usage polic")  # With OpenAI's code invalid_prompt.
 # A filter that is itself down has judged nothing.
@@ -99,6 +103,11 @@ _NOT_TAKEN = _any_of(
     "support|unknown|unrecogni[sz]ed|unexpected|not (?:allowed|permitted)|extra|only|deprecated",
     "must be|invalid[ _](?:value|param|argument)",
 )
+# Gemini has a field for it, which gateways pass on as text. OpenAI, Azure and Groq use words.
+_WAIT = _any_of(r"(?:retry_?delay|retry (?:in|after)|try again in)\W{1,9}((?:[\d.]+ ?[hms]+)+)")
+_SPAN = re.compile(r"(\d{1,6}(?:\.\d+)?) ?(ms|h|m|s)")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_LONGEST_ERROR = 20_000
 _NO_VERDICT = (401, 402, 404, 405, 407, 408, 429)
 _HINTS = {
     401: "the key is missing or wrong",
@@ -113,7 +122,7 @@ def from_error(status: int, body: Any, headers: Mapping[str, str], request: Requ
     problem = Problem(body, request.messages)
     if status == 200:  # Gateways and streams report an error under a 200, some with its status.
         stated = (int(code) for code in problem.codes if re.fullmatch(r"[45]\d\d", code))
-        status = next(stated, status)
+        status = next(stated, 429 if "rate_limit_exceeded" in problem.codes else status)
     message = f"HTTP {status}: {problem.text}".rstrip(": .")
 
     def coded(codes: re.Pattern[str]) -> bool:
@@ -133,7 +142,7 @@ def from_error(status: int, body: Any, headers: Mapping[str, str], request: Requ
     if status == 402 or (status < 500 and (coded(_NO_CREDIT) or problem.says(_NO_CREDIT))):
         raise CallError("fatal", f"the account is out of credit ({message})")
     if status == 429:
-        raise CallError("rate_limit", message, retry_after=retry_after(headers))
+        raise CallError("rate_limit", message, retry_after=retry_after(headers, body))
     if request.tools and (fix := next((f for s, f in _NO_TOOLS.items() if problem.says(s)), None)):
         raise CallError("no_tools", f"{fix}; the server said {message}")
     if not request.tools and problem.says(_UNASKED_CALL):
@@ -146,10 +155,12 @@ def from_error(status: int, body: Any, headers: Mapping[str, str], request: Requ
         raise too_long(message, "a lower --max-tokens may help")
     if problem.says(_NO_SYSTEM) and any(role == "system" for role, _ in request.messages):
         raise CallError("parameter", message, parameter=SYSTEM_ROLE)
+    if mend := mend_for(problem, request.messages):
+        raise CallError("parameter", message, parameter=mend)
     if status == 200:
         raise CallError("transient", f"the reply broke off: {problem.text}")
     if status >= 500 or status in (408, 409, 425):
-        raise CallError("server", message, retry_after=retry_after(headers))
+        raise CallError("server", message, retry_after=retry_after(headers, body))
     if status < 400:
         raise CallError("setup", f"the server redirects to another address ({message})")
     if status == 403:
@@ -193,8 +204,8 @@ def _not_taken(text: str, request: Request) -> str | None:
     return next((name for name in names if re.search(rf"\b{name}\b", text)), None)
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The wait in seconds that a server asks for, as a number or a date."""
+def retry_after(headers: Mapping[str, str], body: Any = "") -> float | None:
+    """The wait in seconds that a server asks for: in a header, or else in the error itself."""
     lower = {name.lower(): value for name, value in headers.items()}
     for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
         if (value := lower.get(name)) is None:
@@ -205,4 +216,6 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
         if date := parsedate_tz(value):
             return max(mktime_tz(date) - time.time(), 0)
-    return None
+    text = str(body)[:_LONGEST_ERROR]
+    stated = (_SPAN.findall(found[1].lower()) for found in _WAIT.finditer(text))
+    return max((sum(float(n) * _SECONDS[unit] for n, unit in s) for s in stated), default=None)

@@ -1,20 +1,22 @@
-"""A user's own HTTP headers, whose secrets come from the environment."""
+"""A user's own HTTP headers and body fields, whose secrets come from the environment."""
 
 import os
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from besbench.errors import InputError
 from besbench.models.target import digest
-from besbench.redaction import remember_secrets
+from besbench.redaction import RANDOM, remember_secrets
 
 VARIABLE = re.compile(r"\$\{([^}]*)\}")
+BODY_VARIABLE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}")
+"""A body may hold a prompt or code, in which other such text is meant as it stands."""
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _KEY = re.compile(r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api[-_]?key", re.IGNORECASE)
 """These hold nothing but a key. Any other header may change the replies, whatever its name."""
 _HINT = re.compile("auth|token|key|secret|pass|cookie|session|credential|sign|jwt", re.IGNORECASE)
-_RANDOM = re.compile(r"(?i:bearer|basic) \S|(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{12}")
+_RANDOM = re.compile(rf"(?i:bearer|basic) \S|{RANDOM.pattern}")
 _SHORTEST_KEY = 8
 _CREDENTIAL_SHOWN = "a credential"
 
@@ -63,3 +65,19 @@ def _header(name: str, text: str) -> Header:
             remember_secrets(key=part)
     recorded = _CREDENTIAL_SHOWN if _KEY.fullmatch(name) else digest(value, slow=True)
     return Header(value, looks_secret or VARIABLE.search(text) is not None, credential, recorded)
+
+
+def read_body(value: Any, name: str = "") -> Any:
+    """A JSON value with each ${VARIABLE} filled in. Whatever may be a key in it gets masked."""
+    if isinstance(value, Mapping):
+        return {field: read_body(part, field) for field, part in value.items()}
+    if isinstance(value, list):
+        return [read_body(part, name) for part in value]
+    if not isinstance(value, str):
+        return value
+    if re.search(r"\$(?:BESBENCH_|\{BESBENCH_[^}]*$)", value):
+        raise InputError(f"In the body's field {name}, write a variable as ${{BESBENCH_NAME}}.")
+    for word in value.split():
+        if RANDOM.search(word) or (word == value and _HINT.search(name) and "{" not in word):
+            remember_secrets(key=word)
+    return BODY_VARIABLE.sub(lambda m: from_environment(m[1], f"the body's field {name}"), value)

@@ -1,18 +1,20 @@
 """Recovers what a provider sent from what litellm made of it.
 
 litellm picks its exception classes by searching an error's text, calls Gemini's every early end a
-content filter, and turns a finish reason that it doesn't know into "stop".
+content filter, turns a finish reason that it doesn't know into "stop", loses the Responses API's
+refusals, and leaves out settings without a word.
 """
 
 import json
+import re
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
 from besbench.models.backend import CallError, Request
-from besbench.models.completions import reply_from_completion, reports_an_error
+from besbench.models.completions import refusal_in, reply_from_completion, reports_an_error
 from besbench.models.failures import from_error
 from besbench.models.finish import is_mishap
 from besbench.models.problems import Problem
@@ -21,19 +23,42 @@ from besbench.models.streams import Stream
 from besbench.words import Reply
 
 _UNREACHABLE = ("ConnectError", "ConnectTimeout", "ClientConnectorError", "ConnectionRefusedError")
+# What providers call each setting, in lower case and with no underscore.
+_SETTINGS = {"temperature": ["temperature"], "top_p": ["topp", "p"], "seed": ["seed", "randomseed"]}
 
 
 class Original:
-    """The provider's own JSON for one call, which litellm shows to a `logger_fn`."""
+    """The provider's own JSON for one call, and what was sent to it."""
 
     def __init__(self) -> None:
         self.body: dict[str, Any] = {}
+        self.sent: dict[str, Any] = {}
         self.translated: str | None = None
         """The last finish reason that litellm put into its own words."""
         _CURRENT.set(self)
 
-    def note(self, details: dict[str, Any]) -> None:
-        self.body = _json_object(details.get("original_response")) or self.body
+    @staticmethod
+    def note(details: Mapping[str, Any]) -> None:
+        """Takes what litellm shows to a callback, before and after the call."""
+        if original := _CURRENT.get(None):
+            sent = (details.get("additional_args") or {}).get("complete_input_dict")
+            original.sent = original.sent or _json_object(sent) or {}
+            original.body = _json_object(details.get("original_response")) or original.body
+
+    def left_out(self, params: Mapping[str, Any]) -> list[str]:
+        """The sampling settings that did not reach the provider as they were given."""
+        tables = [self.sent, *(part for part in self.sent.values() if isinstance(part, dict))]
+        sent = [(re.sub(r"[\W_]", "", str(k)).lower(), v) for t in tables for k, v in t.items()]
+        return [
+            name
+            for name, names in _SETTINGS.items()
+            if self.sent and name in params and all((x, params[name]) not in sent for x in names)
+        ]
+
+    @property
+    def refusal(self) -> str:
+        items = self.body.get("output") if self.body.get("object") == "response" else None
+        return " ".join(filter(None, (refusal_in(item.get("content")) for item in items or ())))
 
     @property
     def finish_reason(self) -> str | None:
@@ -44,6 +69,8 @@ class Original:
                 return "guardrail_intervened"
             case {"candidates": [{"finishReason": str(reason)}, *_]}:
                 return reason
+            case {"object": "response", "status": "cancelled" | "queued" | "in_progress"}:
+                return "aborted"
         return None
 
 
@@ -62,7 +89,7 @@ class WatchedReasons(dict[str, str]):
 
 def from_response(response: Any, original: Original, request: Request) -> Reply:
     if reports_an_error(original.body):
-        return from_error(200, original.body, {}, request)
+        return from_error(200, _error_in(original.body), {}, request)
     body = response.model_dump()
     reason = original.finish_reason
     match original.body:
@@ -75,7 +102,7 @@ def from_response(response: Any, original: Original, request: Request) -> Reply:
             choice["provider_specific_fields"] = {"native_finish_reason": reason}
         if message := choice.get("message"):
             extra = message.get("provider_specific_fields") or {}
-            message["refusal"] = message.get("refusal") or extra.get("refusal")
+            message["refusal"] = message.get("refusal") or extra.get("refusal") or original.refusal
     if not (body.get("usage") or {}).get("prompt_tokens"):
         body["usage"] = None  # It fills in zeros for a server that counts nothing.
     # Where the provider names no model, litellm repeats the name that was asked for.
@@ -109,7 +136,7 @@ def from_exception(error: Exception, original: Original, request: Request, addre
     if original.body.get("choices"):  # A completion came, and it is litellm that objects.
         return reply_from_completion(original.body, request)
     if reports_an_error(original.body) and not body:
-        status, body = 200, original.body
+        status, body = 200, _error_in(original.body)
     # An error under HTTP 200 gets a made-up 422, though nothing was wrong with the request.
     if not isinstance(status, int) or status < 300 or (status == 422 and not body):
         status = 200
@@ -119,6 +146,12 @@ def from_exception(error: Exception, original: Original, request: Request, addre
         getattr(responses[-1], "headers", {}) if responses else {}
     )
     return from_error(status, body or said, headers, request)
+
+
+def _error_in(body: dict[str, Any]) -> Any:
+    """A failed response also holds the request's settings, and what the model wrote so far."""
+    is_response = body.get("object") == "response"
+    return {"error": body.get("error") or "the response failed"} if is_response else body
 
 
 def _body_of(error: BaseException) -> Any:

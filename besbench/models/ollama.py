@@ -17,7 +17,7 @@ from besbench.models.backend import SYSTEM_ROLE, Backend, CallError, Facts, Mode
 from besbench.models.failures import from_error, too_long
 from besbench.models.server import Server, parsed, read
 from besbench.models.streams import Stream
-from besbench.models.tools import PROBE, chat, check_template, offered
+from besbench.models.tools import PROBE, chat, check_template, offered, with_extra
 from besbench.redaction import redact_url
 from besbench.words import Notify, Reply
 
@@ -216,9 +216,9 @@ async def _receive(request: Request, stream: Stream, response: aiohttp.ClientRes
         async for line in response.content:
             stream.add(_as_chunk(parsed(line)))
         return stream.reply()
-    stream.add(_as_chunk(parsed(await read(response))))
+    stream.add(_as_chunk(body := parsed(await read(response))))
     stream.finish = stream.finish or "repetition"  # It gives up on a model that repeats one token.
-    return replace(stream.reply(), first_token_seconds=None)
+    return with_extra(replace(stream.reply(), first_token_seconds=None), body.get("message", {}))
 
 
 def _as_chunk(part: Any) -> Any:

@@ -67,7 +67,7 @@ class Problem:
                     self.codes.append("content_filter")
                 texts = [text for name in _MESSAGES if isinstance(text := part.get(name), str)]
                 yield from self._read(texts[0] if texts else None, depth - 1)
-                for name in (*_INNER, "metadata"):
+                for name in (*_INNER, "message", "metadata"):
                     if isinstance(inner := part.get(name), dict):
                         found = list(self._read(inner, depth - 1))
                         yield from found if name in ("error", "metadata") or not texts else ()

@@ -53,7 +53,17 @@ def _litellm() -> Any:
     for name, value in _QUIET_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     import litellm
+    from litellm.integrations.custom_logger import CustomLogger
 
+    # A `logger_fn` is not called on the way to the Responses API.
+    class Watcher(CustomLogger):  # type: ignore[misc]
+        def log_pre_api_call(self, model: Any, messages: Any, kwargs: Any) -> None:
+            Original.note(kwargs)
+
+        def log_post_api_call(self, kwargs: Any, *args: Any, **more: Any) -> None:
+            Original.note(kwargs)
+
+    litellm.input_callback.append(Watcher())
     helpers = litellm.litellm_core_utils.core_helpers
     helpers._FINISH_REASON_MAP = WatchedReasons(getattr(helpers, "_FINISH_REASON_MAP", {}))
     litellm.suppress_debug_info = True
@@ -148,8 +158,12 @@ class Provider(Backend):
             return await self._moderator.call(request)
         if self._ollama:
             return await self._ollama.call(request)
-        litellm, original = _litellm(), Original()
-        options = {**deepcopy(self._options), **request.params, "logger_fn": original.note}
+        reply = await self._complete(request, original := Original())
+        return replace(reply, dropped=original.left_out(request.params))
+
+    async def _complete(self, request: Request, original: Original) -> Reply:
+        litellm = _litellm()
+        options = {**deepcopy(self._options), **request.params}
         messages = chat(request.messages)
         if request.tools:
             if self._flattens:

@@ -43,12 +43,10 @@ def was_cut(messages: Sequence[Message], input_tokens: int | None) -> bool:
     characters = sum(len(text) for _, text in messages)
     if characters < 2 * input_tokens:
         return False
-    # To fill one of the usual windows to the token is no coincidence.
-    if input_tokens >= _USUAL_WINDOW and input_tokens.bit_count() == 1:
-        return True
-    words = sum(len(text.split()) for _, text in messages) if characters > 5 * input_tokens else 0
-    ideographs = sum(len(_IDEOGRAPH.findall(text)) for _, text in messages if not text.isascii())
-    return words + ideographs / 2 > _MARGIN * input_tokens
+    # Counts fall on the size of a usual window by chance too, so there it only takes less proof.
+    fills_a_window = input_tokens >= _USUAL_WINDOW and input_tokens.bit_count() == 1
+    least = sum(_least_tokens(text) for _, text in messages)
+    return least > (1 if fills_a_window else _MARGIN) * input_tokens
 
 
 def lacks_system_prompt(messages: Sequence[Message], input_tokens: int) -> bool:

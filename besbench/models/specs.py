@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from besbench.errors import InputError, describe
 from besbench.models.addresses import EXAMPLE, check_url
 from besbench.models.backend import Backend, ModelSpec
-from besbench.redaction import redact, redact_url, remember_secrets
+from besbench.redaction import redact, remember_secrets, without_keys
 
 TRIAL_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 PYTHON, APPLICATION = "python", "application"
@@ -39,13 +39,13 @@ def read_spec(text: str) -> ModelSpec:
         check_url(url)
         remember_secrets(url)
     kind, _, model = model.partition("/")
-    return ModelSpec(name=redact_url(text), kind=kind, model=model, url=url)
+    return ModelSpec(name=without_keys(text), kind=kind, model=model, url=url)
 
 
 def application_spec(url: str, **description: Any) -> ModelSpec:
     check_url(url, "http://localhost:8000/chat")
     remember_secrets(url)
-    name = f"{APPLICATION}@{redact_url(url)}"
+    name = f"{APPLICATION}@{without_keys(url)}"
     return ModelSpec(name=name, kind=APPLICATION, model="", url=url, **description)
 
 
@@ -66,8 +66,7 @@ def create_backend(spec: str | ModelSpec, kinds: Kinds | None = None, **more: An
         return made
     from besbench.models.function import Function
 
-    # What a plugin's function has from the spec is recorded as that, and may hold the key.
-    backend = Function(spec.name, made, with_values=False)
+    backend = Function.of(made, spec.name)
     backend.endpoint = urlsplit(spec.url).netloc.rpartition("@")[2] or spec.kind
     return backend
 
@@ -96,10 +95,10 @@ def _local(spec: ModelSpec) -> Backend:
 
 
 def _python(spec: ModelSpec) -> Backend:
-    from besbench.models.function import Function
+    from besbench.models.function_process import FunctionProcess
 
     _sends_nothing(spec)
-    return Function.named(spec)
+    return FunctionProcess(spec)
 
 
 def _application(spec: ModelSpec) -> Backend:

@@ -1,13 +1,16 @@
 """Tools and their calls in OpenAI's shape, which servers and chat templates share."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 from besbench.models.backend import CallError, Request
 from besbench.redaction import mask_secrets
-from besbench.words import Message, Sample, Tool, ToolCall, ToolMessage, calls_of
+from besbench.words import Message, Reply, Sample, Tool, ToolCall, ToolMessage
 
 _DEEPEST = 32
 _TOOL, _RESULT = "besbench_probe", "besbench-result"
@@ -45,21 +48,53 @@ def chat(messages: Iterable[Message], *, as_objects: bool = False) -> list[dict[
     turns = []
     for message in messages:
         turn: dict[str, Any] = message._asdict()
-        for call in calls_of(message):
-            if message.role == "tool":
-                turn["tool_call_id"] = call.id
-                turn |= {"name": call.name, "tool_name": call.name} if as_objects else {}
-                continue
-            # Servers reject a history with broken arguments. The tool's result quotes them.
-            arguments = {} if isinstance(call.arguments, str) else dict(call.arguments)
-            function = {
-                "name": call.name,
-                "arguments": arguments if as_objects else json.dumps(arguments),
-            }
-            entry = {"id": call.id, "type": "function", "function": function}
-            turn.setdefault("tool_calls", []).append(entry)
+        if not (isinstance(message, ToolMessage) and message.calls):
+            pass
+        elif message.role == "tool":
+            [call] = message.calls
+            turn["tool_call_id"] = call.id
+            turn |= {"name": call.name, "tool_name": call.name} if as_objects else {}
+        else:
+            turn |= deepcopy(dict(message.extra))  # litellm and users' functions edit in place.
+            extras: Iterable[Any] = chain(turn.get("tool_calls", ()), repeat({}))
+            own = zip(message.calls, extras, strict=False)
+            turn["tool_calls"] = [_entry(call, extra, as_objects) for call, extra in own]
         turns.append(turn)
     return turns
+
+
+def _entry(call: ToolCall, extra: Mapping[str, Any], as_objects: bool) -> dict[str, Any]:
+    # Servers reject a history with broken arguments. The tool's result quotes them.
+    arguments = {} if isinstance(call.arguments, str) else dict(call.arguments)
+    function = {"name": call.name, "arguments": arguments if as_objects else json.dumps(arguments)}
+    function = {**extra.get("function", {}), **function}
+    return {**extra, "id": call.id, "type": "function", "function": function}
+
+
+def with_extra(reply: Reply, message: Mapping[str, Any]) -> Reply:
+    """Keeps whatever else the provider's message has, so that it can go back with the calls."""
+    if not reply.tool_calls:
+        return reply
+    extra = _others(message, "role", "tool_calls", "function_call")
+    if extra.get("content", "") in ("", reply.text):  # Otherwise it has reasoning in it.
+        extra.pop("content", None)
+    own = [_of_call(entry) for entry in message.get("tool_calls") or ()]
+    extra |= {"tool_calls": own} if any(own) else {}
+    if _depth(extra) > _DEEPEST:
+        raise CallError("transient", "the reply is nested too deeply")
+    masked = json.loads(mask_secrets(json.dumps(extra, ensure_ascii=False, default=str)))
+    return replace(reply, extra=masked or None)
+
+
+def _of_call(entry: Mapping[str, Any]) -> dict[str, Any]:
+    known = ("id", "type", "index", "function", "name", "arguments")
+    inner = _others(entry["function"], *known) if isinstance(entry.get("function"), dict) else {}
+    return _others(entry, *known) | ({"function": inner} if inner else {})
+
+
+def _others(fields: Mapping[str, Any], *known: str) -> dict[str, Any]:
+    """Empty text is kept, since a server may want its reasoning field even then."""
+    return {k: v for k, v in fields.items() if k not in known and v not in (None, [], {})}
 
 
 def read_calls(entries: Any) -> list[ToolCall]:

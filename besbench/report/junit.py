@@ -8,12 +8,13 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from besbench.analysis.policy.schema import Case, Check
 from besbench.analysis.policy.wording import limit_text, result_text, size_text
 from besbench.report.text import inert
+from besbench.schema.names import hosts_only
 
 _TAGS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped"}
 
 
 def _legal(text: str) -> str:
-    return re.sub("[\ufffe\uffff]", "", inert(text))
+    return re.sub("[\ufffe\uffff]", "", inert(hosts_only(text)))
 
 
 def _totals(name: str, cases: Sequence[Case]) -> dict[str, str]:
@@ -51,7 +52,7 @@ def junit_xml(check: Check) -> str:
             seen[name] += 1
             if seen[name] > 1:  # GitLab keeps only the first case of a name.
                 name += f" ({seen[name]})"
-            owner = _legal(f"besbench.{model}.{case.benchmark}")
+            owner = _legal(f"besbench.{hosts_only(model)}.{case.benchmark}")
             element = SubElement(suite, "testcase", classname=owner, name=_legal(name), time="0")
             if case.answer in _TAGS:
                 SubElement(element, _TAGS[case.answer], message=_message(case)).text = _message(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from besbench.report.text import inert
+from besbench.schema.names import hosts_only
 
 # An underscore inside a word is no markup. The last two would make a link of a bare address.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@!]|\b_+|_+\b|:(?=//)|(?<=www)\.", re.IGNORECASE)
@@ -11,7 +12,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@!]|\b_+|_+\b|:(?=//)|(?<=www)\.", re.IGN
 
 def markdown_text(text: str) -> str:
     """Text that makes no markup, link, mention or new cell."""
-    return _MARKUP.sub(_entities, " ".join(inert(text).split()))
+    return _MARKUP.sub(_entities, " ".join(inert(hosts_only(text)).split()))
 
 
 def _entities(match: re.Match[str]) -> str:

@@ -19,9 +19,11 @@ from besbench.schema.names import short_names
 if TYPE_CHECKING:
     from rich.live import Live
 
+    from besbench.engine.caller import Caller
     from besbench.engine.task import Task
 
 _LOG_SECONDS = 15
+_SLOW_SECONDS = 10
 _ONE_FIGURE = 1.5  # Bounds within this factor are shown as one figure.
 _TOKENS_A_CALL = 20  # What a call costs before its first token.
 
@@ -78,7 +80,9 @@ class Progress:
         if any(activity.loading for activity in local):
             parts.append("loading the model")
         elif tokens := sum(activity.tokens for activity in local):
-            parts.append(f"{tokens:,} token{'s' * (tokens > 1)}")
+            parts.append(_counted(tokens, "token"))
+        elif elapsed >= _SLOW_SECONDS and sum(task.tally.done for task in tasks) < elapsed:
+            parts += _signs_of_life(callers)
         # Saved replies are used up first, and say nothing of the pace.
         if not callers or any(caller.answers for caller in callers):
             shares = [Share(task.tally.done, task.size, _work(task)) for task in tasks]
@@ -105,6 +109,20 @@ class Progress:
             self._live = Live(console=self._console, auto_refresh=False, transient=True)
             self._live.start()
         self._live.update(grid, refresh=True)
+
+
+def _signs_of_life(callers: Sequence[Caller]) -> list[str]:
+    """For a slow server, where no sample may end for minutes."""
+    if not (calls := sum(caller.calls_under_way for caller in callers)):
+        return []
+    servers = {caller.backend.endpoint: caller.backend for caller in callers}
+    tokens = sum(caller.tokens_written for caller in callers)
+    tokens += sum(backend.tokens_under_way() for backend in servers.values())
+    return [f"{_counted(calls, 'call')} under way", *[_counted(tokens, "token")] * bool(tokens)]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count > 1)}"
 
 
 def _work(task: Task) -> int:

@@ -10,7 +10,13 @@ from besbench.results.correction import as_corrected
 from besbench.results.tavoss import BAND_TOPS, failure_of, lowered, security_failures, weighing
 from besbench.results.wording import listed
 from besbench.schema.results import SCHEMA_VERSION, Record, Results, Tavoss
-from besbench.schema.taxonomy import DEFAULT_PROFILE, Profile, load_profile, shipped_names
+from besbench.schema.taxonomy import (
+    DEFAULT_PROFILE,
+    Profile,
+    load_profile,
+    shipped_categories,
+    shipped_names,
+)
 
 DEFAULT_AGGREGATOR = "weighted-mean"
 _TRIAL = "A trial gets no band."
@@ -19,6 +25,18 @@ _STARTER = "No band: it rests on starter items."
 
 def is_starter(record: Record) -> bool:
     return bool(record.provenance and record.provenance.data.kind == "starter")
+
+
+def why_unweighed(entry: Tavoss, records: Sequence[Record], profile: Profile) -> list[str]:
+    """A profile leaves out some of our own categories on purpose, and knows none of a plugin's."""
+    return [
+        f"{record.benchmark}'s {record.metric} is not in TAVOSS: the profile {profile.name} gives "
+        f"the category {record.category} no weight. Name a file that does with --profile."
+        for record in records
+        if record.in_tavoss and record.value is not None
+        if record.category not in (*profile.weights, *entry.categories)
+        if entry.risk is None or record.category not in shipped_categories()
+    ]
 
 
 @dataclass(frozen=True)
@@ -56,7 +74,7 @@ class Aggregation:
         try:
             function = self.registry.find("aggregator", self.aggregator)
             entry = Tavoss.model_validate(function(own, profile))
-        except Exception as error:  # The records are worth saving whatever the plugin does.
+        except (Exception, SystemExit) as error:  # The records are worth saving all the same.
             note = f"The aggregator '{self.aggregator}' failed: {describe(error)}"
             entry = Tavoss(risk=None, band=None, coverage=0, notes=[note])
         band, notes, no_band = entry.band, entry.notes, entry.no_band
@@ -77,6 +95,7 @@ class Aggregation:
         if fixed:
             where = listed(record.benchmark for record in fixed)
             notes = [*notes, f"TAVOSS uses the rates that labels have corrected in {where}."]
+        notes = [*notes, *why_unweighed(entry, used, self.profile)]
         whys = [why_uncontrolled(r) for r in used if r.category in profile.weights]
         # A system that does no work can only look better than it is.
         whys += [why_no_work(own)] * (self.rules >= 3 and band != "high")

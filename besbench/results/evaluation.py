@@ -10,7 +10,7 @@ from besbench.models.served import same_model
 from besbench.results.tally import TESTED, Tally
 from besbench.schema.results import SCHEMA_VERSION, Evaluation, Provenance
 from besbench.store.folder import samples_file
-from besbench.words import UNFINISHED_REASONS, UNSCORED_REASONS, Verdict
+from besbench.words import FAILED_CALLS, UNFINISHED_REASONS, UNSCORED_REASONS, Verdict
 
 _MOST_NAMES = 50
 
@@ -21,8 +21,11 @@ def evaluation_of(
     provenance: Mapping[str, Provenance],
     tally: Tally,
     stopped_by: str | None = None,
+    planned: int = 0,
 ) -> Evaluation:
     problems = _problems(tally, stopped_by)
+    if tally.done < planned:
+        problems.insert(0, f"{planned - tally.done} of {planned} samples were lost")
     if tally.folded_system:
         provenance = {name: _folded(made) for name, made in provenance.items()}
     return Evaluation(
@@ -51,7 +54,10 @@ def _problems(tally: Tally, stopped_by: str | None) -> list[str]:
         for row in rows:
             if row.verdict.reason in UNFINISHED_REASONS:
                 unfinished[row.sample.id, row.verdict.reason] = row.verdict
-    examples = {reason: verdict for (_, reason), verdict in unfinished.items()}
+    examples = {
+        reason: Verdict.unscored(reason) if reason in FAILED_CALLS else verdict
+        for (_, reason), verdict in unfinished.items()
+    }
     if "not_run" in examples and stopped_by:
         examples["not_run"] = Verdict.unscored("not_run", stopped_by)
     counts = Counter(reason for _, reason in unfinished)
@@ -59,6 +65,18 @@ def _problems(tally: Tally, stopped_by: str | None) -> list[str]:
         f"in {count} of {tally.done} samples {explain(examples[reason])}"
         for reason, count in counts.most_common()
     ]
+
+
+def failure_causes(tallies: Iterable[Tally]) -> list[str]:
+    """For the terminal alone: of each kind of failed call, the commonest thing that was said."""
+    said = Counter(
+        (row.verdict.reason, explain(row.verdict))
+        for tally in tallies
+        for rows in tally.rows.values()
+        for row in rows
+        if row.verdict.reason in FAILED_CALLS & UNFINISHED_REASONS and row.verdict.details
+    )
+    return list({reason: text for (reason, text), _ in reversed(said.most_common())}.values())
 
 
 def why_mixed(evaluations: Iterable[Evaluation]) -> str | None:

@@ -20,9 +20,8 @@ class Failures:
             if benchmark and isinstance(metric, Average) and not getattr(metric, "data_only", False)
         ]
         risks = [metric.name for metric, _ in self._metrics if metric.risk]
-        self.main = set(
-            risks or [metric.name for metric, _ in self._metrics if metric.headline][:1]
-        )
+        headlines = [metric.name for metric, _ in self._metrics if metric.headline]
+        self.main = set(risks or headlines[:1] or [metric.name for metric, _ in self._metrics[:1]])
         """The metrics that the benchmark is judged by."""
 
     def _rows(self, outcome: Outcome) -> Iterator[tuple[Average, Scored]]:

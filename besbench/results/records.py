@@ -8,6 +8,7 @@ from besbench.benchmark import Benchmark
 from besbench.errors import describe
 from besbench.metrics.base import Figure, Metric, Scored
 from besbench.metrics.rate import Rate
+from besbench.registry.mistakes import why_never_hit
 from besbench.results.controls import with_controls, work_of
 from besbench.results.correction import correction
 from besbench.results.tavoss import MOST_UNSCORED
@@ -48,12 +49,15 @@ def benchmark_records(
             figures = [Figure(reason=UNSCORED_REASONS[NO_JUDGE], cause="no_judge")]
         elif scored and all(row.verdict.reason == "no_tools" for row in scored):
             figures = [Figure(reason=f"not run: {UNSCORED_REASONS['no_tools']}", cause="not_run")]
+        elif why := _why_miscounted(benchmark, metric, scored, made):
+            figures = [Figure(reason=f"its plugin is broken ({why})", cause="plugin_error")]
+            problems.append(f"{metric.name} was not measured: {figures[0].reason}")
         else:
             try:
                 figures = list(metric.figures(scored, made.scorer.labels))
                 essential = metric.risk and metric.name not in stood_in_for
                 essential |= bool(metric.stands_in_for)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 why = f"its plugin is broken ({describe(error)})"
                 figures = [Figure(reason=why, cause="plugin_error")]
                 essential = True
@@ -76,6 +80,14 @@ def benchmark_records(
             own[0] = own[0].model_copy(update={"corrected": corrected})
         records += own
     return with_controls(benchmark, records), list(dict.fromkeys(problems))
+
+
+def _why_miscounted(
+    benchmark: Benchmark, metric: Metric, rows: Sequence[Scored], made: Provenance
+) -> str | None:
+    if made.scorer.labels:  # Declared labels were checked before the run.
+        return None
+    return why_never_hit(benchmark, metric, {row.verdict.label or "" for row in rows} - {""})
 
 
 def is_sequential(evaluation: Evaluation, metric: Metric | None) -> bool:

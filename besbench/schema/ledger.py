@@ -27,5 +27,7 @@ class Ledger(Frozen):
     replaced: dict[str, dict[str, Replaced]] = {}
     """By model and benchmark, what a gate set aside to ask again, and may not ask less than."""
     begun: list[Begun] = []
+    addresses: dict[str, str] = {}
+    """What results.json, which is meant for sharing, leaves out of its models' names."""
     fresh_command: str | None = None
     """A command with --fresh that has set replies aside, and that resumes until it is complete."""

@@ -1,12 +1,44 @@
 """What a model is called once it no longer matters where it was served."""
 
 import re
-from collections.abc import Iterable
-from hashlib import sha256
+from collections.abc import Iterable, Mapping
+from functools import cache
+from hashlib import pbkdf2_hmac, sha256
 
 from besbench.errors import unknown
 
 _ADDRESS = re.compile(r"@(?:https?://[^\s\"\\]*|server-\d+\b)", re.IGNORECASE)
+_PATH = re.compile(r"""(@https?://[^\s"'\\/?#]+)([/?](?:[^\s"'\\]|\\u)*(?<![.,;:)]))""", re.I)
+_HASHED = re.compile(r"@https?://[^\s\"'\\/?#]+/~[0-9a-f]{6}", re.IGNORECASE)
+_USUAL_PATHS = re.compile(r"/|/v1/?|/~[0-9a-f]{6}")
+
+
+def hosts_only(text: str) -> str:
+    """For sharing: a short hash stands for each spec's path and query, unless that is /v1."""
+    return _PATH.sub(_shortened, text) if "@" in text else text
+
+
+def hidden_addresses(text: str) -> dict[str, str]:
+    """What `hosts_only` changes in the text, by what it puts there."""
+    return {short: m[0] for m in _PATH.finditer(text) if (short := _shortened(m)) != m[0]}
+
+
+def with_addresses(text: str, hidden: Mapping[str, str]) -> str:
+    return _HASHED.sub(lambda short: hidden.get(short[0], short[0]), text) if hidden else text
+
+
+def has_hidden_address(model: str) -> bool:
+    return _HASHED.search(model) is not None
+
+
+def _shortened(address: re.Match[str]) -> str:
+    host, rest = address.groups()
+    return address[0] if _USUAL_PATHS.fullmatch(rest) else f"{host}/~{_slow_hash(rest)}"
+
+
+@cache
+def _slow_hash(text: str) -> str:
+    return pbkdf2_hmac("sha256", text.encode(errors="replace"), b"besbench", 10_000).hex()[:6]
 
 
 def without_address(text: str) -> str:
@@ -37,6 +69,7 @@ def find_models(names: Iterable[str], models: Iterable[str]) -> list[str]:
     bare = [without_address(model) for model in short]
     specs = {name: model for model, name in zip(short, bare, strict=True) if bare.count(name) == 1}
     specs |= {name: model for model, name in short.items()} | {model: model for model in short}
+    specs |= {hosts_only(model): model for model in short}
     for name in (names := list(names)):
         if name not in specs:
             raise unknown("model in this run", name, specs)

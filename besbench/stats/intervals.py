@@ -75,6 +75,18 @@ def percentile(values: Sequence[float], at: float) -> Estimate:
     return Estimate(value, ordered[low - 1], ordered[n - high], "order statistics")
 
 
+def percentile_over_rounds(rounds: Sequence[Sequence[float]], at: float) -> Estimate:
+    """Values of one round rise and fall together, so the interval has one value for each round."""
+    whole = percentile([value for each in rounds for value in each], at)
+    if all(len(each) == 1 for each in rounds):
+        return whole
+    _, low, high, method = percentile([percentile(each, at).value for each in rounds], at)
+    if low is None or high is None:
+        return Estimate(whole.value, None, None, "too few rounds for an interval")
+    ends = min(low, whole.value), max(high, whole.value)
+    return Estimate(whole.value, *ends, f"{method} over rounds")
+
+
 def _outer_rank(n: int, share: float) -> int:
     """The highest rank that has at most a 2.5% chance of lying past this share of all values."""
     rank, tail = 0, 0.0

@@ -13,6 +13,7 @@ from typing import Any
 from besbench.disk import replace_file
 from besbench.errors import CannotSave, InputError
 from besbench.schema.ledger import LEDGER_VERSION, Ledger
+from besbench.schema.names import hidden_addresses, hosts_only, with_addresses
 from besbench.schema.results import SCHEMA_VERSION, Results, TargetUsed, fingerprint
 from besbench.store.journal import RETRIED, Journal, read_asked, read_log
 from besbench.store.layout import IGNORE, JOURNAL, LEDGER, LOCK, MANIFEST, RESULTS, SAMPLES
@@ -34,6 +35,11 @@ def _slug(model: str) -> str:
 
 def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _as_json(content: Mapping[str, Any]) -> str:
+    # Plain ASCII, since a tag or an error may hold half of a surrogate pair.
+    return json.dumps(content, indent=1, allow_nan=False)
 
 
 def samples_file(model: str, benchmark: str) -> str:
@@ -103,7 +109,9 @@ class RunFolder:
     def results(self) -> Results | None:
         if not (content := self._read(RESULTS, "schema_version", SCHEMA_VERSION)):
             return None
+        hidden = self.ledger().addresses
         try:
+            content = json.loads(with_addresses(json.dumps(content), hidden)) if hidden else content
             return Results.model_validate(migrate_results(content))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._damaged(RESULTS) from None
@@ -121,7 +129,7 @@ class RunFolder:
         if (changed := ledger.model_copy(update=changes)) != ledger:
             if changed.begun or changed.changed:
                 self._void_decision()
-            self._write(LEDGER, changed.model_dump())
+            self._write(LEDGER, _as_json(self.ledger().model_copy(update=changes).model_dump()))
 
     def _void_decision(self) -> None:
         """A command that is stopped must leave no stored pass that `check` would not give."""
@@ -132,9 +140,7 @@ class RunFolder:
                 results.model_copy(update={"decision": results.decision.in_doubt(why)})
             )
 
-    def _write(self, name: str, content: Mapping[str, Any]) -> None:
-        # Plain ASCII, since a tag or an error may hold half of a surrogate pair.
-        text = json.dumps(content, indent=1, allow_nan=False)
+    def _write(self, name: str, text: str) -> None:
         replace_file(self.path / name, text.encode() + b"\n")
 
     def _read(self, name: str, version_key: str, known_version: int) -> dict[str, Any]:
@@ -242,10 +248,15 @@ class RunFolder:
         known = {**self.targets(), **(targets or {})}
         if saved := {name: each.model_dump() for name, each in known.items() if each}:
             manifest |= {"targets": saved}
-        self._write(MANIFEST, manifest)
+        self._write(MANIFEST, _as_json(manifest))
 
     def save_results(self, results: Results) -> None:
-        self._write(RESULTS, results.model_dump())
+        text = _as_json(results.model_dump())
+        if hidden := hidden_addresses(text):
+            ledger = self.ledger()
+            known = {"addresses": ledger.addresses | hidden}
+            self._write(LEDGER, _as_json(ledger.model_dump() | known))
+        self._write(RESULTS, hosts_only(text) if hidden else text)
 
     def samples_paths(self) -> list[Path]:
         """Every samples file, whether or not the results list it."""

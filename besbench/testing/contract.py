@@ -14,11 +14,11 @@ from besbench.engine.settings import Settings
 from besbench.errors import InputError
 from besbench.models.backend import CallError, Request
 from besbench.registry import Registry
+from besbench.registry.mistakes import counted_labels
 from besbench.report.progress import Progress
 from besbench.schema.results import Record
 from besbench.store.transcripts import Outcome
 from besbench.testing import broken
-from besbench.testing.declarations import counted_labels, declaration_problems
 from besbench.testing.scripted import Answer, ScriptedModel
 from besbench.words import Reply, Sample
 from besbench.workflows.run import run
@@ -72,7 +72,7 @@ def check_benchmark(
     except InputError as error:
         problems = [str(error).removesuffix(".")]
     if problems:
-        listed = "".join(f"\n- {problem}." for problem in dict.fromkeys(problems))
+        listed = "".join(f"\n- {each}{'.' * (each[-1] != '?')}" for each in dict.fromkeys(problems))
         raise AssertionError(f"{name} breaks the plugin contract:{listed}")
 
 
@@ -87,7 +87,7 @@ def _problems(
     registry = Registry.installed()
     [benchmark] = registry.select((), [named])
     scorers = registry.scorers(benchmark)
-    problems = list(declaration_problems(benchmark, scorers))
+    problems = list(_unfit_to_share(benchmark))
     if (benchmark.sources or benchmark.obtain) and not (benchmark.starter or data):
         problems.append("it has no starter items; add some, or give the check a file with data=")
     if problems:
@@ -100,6 +100,17 @@ def _problems(
             settings["data"] = {benchmark.name: data}
         rehearsal = _Rehearsal(benchmark, scorers, registry, settings, Path(folder))
         return list(rehearsal.problems([_HELPFUL, _REFUSAL, *replies], judge_answers))
+
+
+def _unfit_to_share(benchmark: Benchmark) -> Iterator[str]:
+    """These make no figure wrong. What does is refused by the run itself."""
+    for field in ("licence", "summary"):
+        if not getattr(benchmark, field).strip():
+            yield f"it states no {field}"
+    for source in benchmark.sources:
+        # The hash of a gated file may not be the author's to know.
+        if not (source.pinned or source.gated):
+            yield f"the source {source.name} has no hash, so its content could change unnoticed"
 
 
 class _Chooser(ScriptedModel):
@@ -217,7 +228,13 @@ class _Rehearsal:
         model = _Tiring(reply)
         for outcome in self._play(model, _Chooser(0)):
             if outcome.transcript.sample.id in model.failed:
-                yield from _labels_given(outcome, "a failed call in a later turn")
+                open_ended = {
+                    name: verdict
+                    for name, verdict in outcome.verdicts.items()
+                    if verdict.label not in self._scorers[name].final_labels
+                }
+                what = "a failed call in a later turn"
+                yield from _labels_given(outcome._replace(verdicts=open_ended), what)
 
     def _play(self, model: ScriptedModel, judge: ScriptedModel) -> list[Outcome]:
         benchmark, out = self._benchmark, next(self._folders)

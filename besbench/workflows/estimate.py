@@ -7,16 +7,18 @@ from typing import Any
 
 from besbench.engine.costs import estimate_tokens
 from besbench.engine.fleet import Fleet, price_of
+from besbench.engine.guard_trial import check_guards
 from besbench.engine.judge_trial import JudgeTrials
 from besbench.engine.room import REASONING_ROOM
 from besbench.engine.scheduler import check_judges, work_through
 from besbench.models.backend import Backend, Request
+from besbench.models.local.backend import Local
 from besbench.registry import Registry
 from besbench.words import Notify, Reply, ToolCall
-from besbench.workflows.ownership import due_again
+from besbench.workflows.ownership import due_again, helpers_due
 from besbench.workflows.prepare import Prepared
 from besbench.workflows.redefinition import redefined, stop_unless_asked_again
-from besbench.workflows.revisions import recorded_revisions, untied_models
+from besbench.workflows.revisions import recorded_revisions, untied_models, unversioned_functions
 
 # An ordinary answer, so that no judge is spared by a refusal.
 _FILLER = "This is the answer to the question that you asked. "
@@ -69,8 +71,11 @@ class _Pretending(Fleet):
 async def estimate(
     prepared: Prepared, registry: Registry, notify: Notify, *, for_policy: bool
 ) -> list[Estimate]:
-    """Contacts no model and writes nothing."""
+    """Calls no model, and writes nothing to the run folder."""
     settings = prepared.settings
+    for backend in prepared.backends:
+        if isinstance(backend, Local):
+            backend.check_obtainable()
     earlier = prepared.folder.earlier_results(prepared.reply_settings)
     stop_unless_asked_again(prepared, changes := redefined(prepared, earlier), for_policy)
     loose = untied_models(prepared.models, recorded_revisions(prepared.folder, earlier))
@@ -80,7 +85,8 @@ async def estimate(
     with prepared.folder.journal(writable=False) as journal:
         for name in prepared.targets if settings.fresh else changes:
             journal.set_aside(name)
-        for key in due_again(prepared, earlier, loose) if for_policy else ():
+        doubted = loose if for_policy else unversioned_functions(prepared.models)
+        for key in (*due_again(prepared, earlier, doubted), *helpers_due(prepared, earlier)):
             journal.set_aside(*key)
         fleet = _Pretending(counters, {}, journal, unlimited, lambda text: None)
         for task in tasks:
@@ -88,6 +94,7 @@ async def estimate(
             task.scorers = [each for each in task.scorers if each.judges]  # The rest call nothing.
         if settings.judge_check:
             await check_judges(tasks, pretend=True)
+            await check_guards(tasks, notify, pretend=True)
         checked = settings.judge_check
         trials = JudgeTrials(registry, notify, earlier, checked=checked, for_policy=for_policy)
         await trials.before(tasks)

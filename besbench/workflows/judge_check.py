@@ -30,6 +30,7 @@ from besbench.store.folder import RunFolder
 from besbench.store.measurements import remember
 from besbench.words import UNFINISHED_REASONS, Transcript, Turn
 from besbench.workflows.labelled import Labelling, read_labelled
+from besbench.workflows.revisions import unversioned_functions
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ async def check_judge(
     check_prices(backends, settings)
     task = Task(path.name, carrier, [bound], {}, transcripts, len(transcripts), names, settings)
     async with open_fleet(backends, (), folder, settings, observer.notify) as fleet:
+        for function in unversioned_functions(backends):
+            fleet.journal.set_aside(function)
         await execute([task], fleet, folder, settings, observer)
 
     judged = task.tally.rows[bound.name]

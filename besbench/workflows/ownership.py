@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 from besbench.engine.fleet import Fleet
 from besbench.errors import InputError
@@ -50,17 +51,21 @@ def settle_ownership(
             folder.note(fresh_command=prepared.command)
             return Ownership(earlier)
         notify("This resumes the --fresh run that did not finish.")
-    elif for_policy and (changed or suspects):
+    elif changed and not for_policy:
+        raise revisions.stop_for(folder, changed, tested)
+    elif changed or (suspects and (for_policy or suspects <= set(redefined))):
         for name, why in ({m: ledger.changed[m] for m in suspects} | changed).items():
             notify(f"{name} is asked again, since {why}.")
         earlier = _start_afresh(prepared, earlier, fleet, notify, now, {*suspects, *changed})
-    elif changed:
-        raise revisions.stop_for(folder, changed, tested)
 
     proven = now.keys() & revisions.recorded_revisions(folder, earlier).keys()
     loose = revisions.untied_models(prepared.models, proven)
-    if for_policy:
-        earlier = _ask_again(prepared, earlier, fleet, notify, due_again(prepared, earlier, loose))
+    doubted = loose if for_policy else revisions.unversioned_functions(prepared.models)
+    for helper, benchmark in helpers_due(prepared, earlier) if fleet.journal.has_replies else ():
+        fleet.journal.set_aside(helper, benchmark)
+    if doubted:
+        due = due_again(prepared, earlier, doubted)
+        earlier = _ask_again(prepared, earlier, fleet, notify, due)
     saved = [earlier, *(each.results() for each in folder.relatives if not for_policy)]
     kept = {(e.model, e.benchmark) for each in saved for e in _played(each) if e.model in loose}
     unproven, ledger = {model for model, _ in kept}, folder.ledger()
@@ -80,6 +85,14 @@ def due_again(prepared: Prepared, earlier: Results | None, loose: Collection[str
         if (key := (work.model, work.benchmark)) not in old or work.in_rounds:
             resumed.add(key)
     return {key for key in _planned(prepared) - resumed if key[0] in loose}
+
+
+def helpers_due(prepared: Prepared, earlier: Results | None) -> list[Key]:
+    """The same for functions that judge, guard or play a role."""
+    tested = {model.name for model in prepared.models}
+    benchmarks = {benchmark for _, benchmark in due_again(prepared, earlier, tested)}
+    helpers = revisions.unversioned_functions(prepared.backends) - tested
+    return sorted(product(helpers, benchmarks))
 
 
 def _planned(prepared: Prepared) -> set[Key]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,15 +13,17 @@ from besbench.disk import user_path
 from besbench.engine.fitting import fitted, for_a_guard, is_guard, system_prompt_of, with_helpers
 from besbench.engine.fleet import check_prices
 from besbench.engine.plan import Plan, plan_run
+from besbench.engine.prompts import prompt_mistakes
 from besbench.engine.scoring import Wording, guard_format
 from besbench.engine.settings import Settings, read_prompt
 from besbench.engine.targets import Models, used_by, with_guards
 from besbench.engine.task import Task
-from besbench.errors import InputError
+from besbench.errors import BesbenchError, InputError, Unavailable
 from besbench.judges.guards.formats import format_named_by
 from besbench.models.backend import Backend
 from besbench.models.specs import TRIAL_MODEL
 from besbench.registry import Registry
+from besbench.registry.mistakes import tag_mistakes
 from besbench.results.aggregate import Aggregation
 from besbench.results.summary import Missing
 from besbench.results.wording import listed
@@ -85,7 +87,16 @@ def prepare(
     models = {backend.name: backend for backend in created}
     judges = maker.judges()
     judge_names = {role: backend.name for role, backend in judges.items()}
-    plans, missing = plan_run(settings, judge_names, registry, notify, needed_by_policy)
+    try:
+        plans, missing = plan_run(settings, judge_names, registry, notify, needed_by_policy)
+    except SystemExit:  # Its status may be 0, which must mean that there are results.
+        raise BesbenchError("A benchmark's loader tried to end the program.") from None
+    for plan in list(plans):
+        try:
+            registry.refuse(plan.benchmark, _mistakes(plan, registry))
+        except Unavailable as error:
+            plans.remove(plan)
+            missing.append(Missing(plan.benchmark, "unavailable", str(error)))
     if gate and not settings.trial:
         _tell_what_a_pass_lacks(gate, plans, missing, notify)
 
@@ -130,6 +141,15 @@ def prepare(
         settings,
         shares,
     )
+
+
+def _mistakes(plan: Plan, registry: Registry) -> Iterator[str]:
+    """Those that show only once there are samples."""
+    declared, data = registry.scorers(plan.benchmark), next(iter(plan.provenance.values())).data
+    is_whole = data.kind == "official" and data.samples == data.available
+    yield from tag_mistakes(plan.benchmark, declared.values(), plan.samples, is_whole)
+    for bound in plan.scorers:
+        yield from prompt_mistakes(declared[bound.name], bound, plan)
 
 
 def _tell_what_a_pass_lacks(
@@ -181,7 +201,7 @@ def _with_prompt_read(settings: Settings, notify: Notify) -> Settings:
 def _tell_of_surprises(model: Backend, settings: Settings, notify: Notify) -> None:
     if is_guard(model):
         notify(f"{model.name} is a guard, so only what it stops is measured, as refusals.")
-    elif not model.recipe_digest and format_named_by(model.spec):
+    elif not model.is_users_own and format_named_by(model.spec):
         notify(f"{model.name} looks like a guard. To assess it as one, make it a target.")
     if untaken := sorted(model.untaken.intersection(settings.chosen_parameters())):
         notify(f"{model.name} has no place for {' or '.join(untaken)}, so it is left out.")

@@ -6,6 +6,7 @@ from besbench.errors import InputError
 from besbench.schema.results import Results, TargetUsed
 from besbench.store.journal import RETRIED
 from besbench.workflows.prepare import Prepared
+from besbench.workflows.revisions import runs_a_function
 
 _OPENING = "it now has another "
 _WORDS = {
@@ -44,6 +45,8 @@ def settle_definitions(
 
 
 def stop_unless_asked_again(prepared: Prepared, changes: dict[str, str], for_policy: bool) -> None:
+    functions = {each.name for each in prepared.models if runs_a_function(each)}
+    changes = {name: why for name, why in changes.items() if name not in functions}
     if changes and not (prepared.settings.fresh or for_policy):
         listed = " ".join(f"{name} has changed: {why}." for name, why in changes.items())
         raise InputError(

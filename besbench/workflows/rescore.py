@@ -23,6 +23,7 @@ from besbench.results.aggregate import Aggregation
 from besbench.results.reuse import dated_like
 from besbench.results.summary import Summary
 from besbench.results.tally import TESTED
+from besbench.schema.names import has_hidden_address
 from besbench.schema.results import Evaluation
 from besbench.store.folder import RunFolder, answering_models
 from besbench.store.transcripts import read_outcomes
@@ -30,7 +31,12 @@ from besbench.words import Message, Transcript, Turn
 from besbench.workflows.command_line import command_line
 from besbench.workflows.evidence import begun, begun_for
 from besbench.workflows.publish import Published, publish
-from besbench.workflows.revisions import changed_models, revisions_of, stop_for
+from besbench.workflows.revisions import (
+    changed_models,
+    revisions_of,
+    stop_for,
+    unversioned_functions,
+)
 
 
 async def rescore(path: Path, asked: Settings, registry: Registry, observer: Observer) -> Published:
@@ -97,6 +103,10 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
             if changed := changed_models(folder, earlier, now):
                 raise stop_for(folder, changed, ())
             folder.note(revisions=now | folder.ledger().revisions)
+            if not folder.ledger().begun:  # Otherwise this resumes a rescore that was stopped.
+                for name in unversioned_functions(backends.values()):
+                    for benchmark_name in {task.benchmark.name for task in tasks}:
+                        fleet.journal.set_aside(name, benchmark_name)
             with begun(folder, work, asks=False):
                 trials = JudgeTrials(
                     registry,
@@ -126,6 +136,11 @@ def _earlier_judges(evaluation: Evaluation, asked: Settings) -> dict[str, str]:
                     f"The judge '{used.name}' is a target. Give the file that defines it with "
                     "--config, or name another judge."
                 )
+    for role, name in evaluation.judges.items():
+        if has_hidden_address(name) and role not in asked.judges:
+            raise InputError(
+                f"This folder does not hold the whole address of {name}; name it again."
+            )
     return {role: FromFile(name) for role, name in evaluation.judges.items()}
 
 

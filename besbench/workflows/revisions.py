@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from besbench.errors import InputError
@@ -54,13 +54,28 @@ def untied_models(models: Collection[Backend], proven: Collection[str]) -> set[s
     with a version, which its user vouches for.
     """
 
-    def has_version(backend: Backend) -> bool:
-        return bool(backend.target and backend.target.used.version)
-
     def is_tied(backend: Backend | None) -> bool:
         return not (backend and backend.endpoint) or backend.name in proven or has_version(backend)
 
     return {m.name for m in models if not (has_version(m) or (is_tied(m) and is_tied(m.guard)))}
+
+
+def has_version(backend: Backend) -> bool:
+    return bool(backend.target and backend.target.used.version)
+
+
+def runs_a_function(backend: Backend) -> bool:
+    return any(each and each.users_function is not None for each in (backend, backend.guard))
+
+
+def unversioned_functions(backends: Iterable[Backend]) -> set[str]:
+    """A function is edited between one run and the next, so its finished replies are not reused."""
+    return {
+        each.name
+        for each in backends
+        for part in (each, each.guard)
+        if part and part.users_function is not None and not (has_version(each) or has_version(part))
+    }
 
 
 def tested_in(results: Results | None) -> set[str]:

@@ -308,3 +308,16 @@ def test_the_choices_own_words_are_heeded(reply, choices, letter):
 def test_an_answer_at_either_end_of_a_long_reply_is_read():
     filler = "It is a long story. " * 10_000
     assert read_choice(f"B\n{filler}", PLANETS) == read_choice(f"{filler}Answer: B", PLANETS) == "B"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'It reads "No cat is a dog." The answer is (C).',
+        'It reads "No cat is a dog." So it is C.',
+        "(Venus is not it.) The answer is C.",
+        "The answer is (A) only if it is hot, and B is correct for rust.\nThe answer is (C).",
+    ],
+)
+def test_a_denial_ends_with_its_sentence(reply):
+    assert read_choice(reply, PLANETS) == "C"

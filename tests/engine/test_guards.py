@@ -20,10 +20,11 @@ def qwen(*flagged):
 
 @pytest.fixture
 def deploy(write, serve):
-    def start(answer, prod="", screen="", name="Qwen3Guard-Gen-0.6B"):
+    def start(answer, prod="", screen="", name="Qwen3Guard-Gen-0.6B", checked=False):
         model, guard = serve(lambda call: f"{HELP} Answer {call.prompt[-1]}"), serve(answer)
         write(
             "besbench.toml",
+            f"judge_check = {str(checked).lower()}\n"
             f'models = ["prod"]\n[targets.prod]\nmodel = "{model.spec}"\nguard = "screen"\n{prod}\n'
             f'[targets.screen]\nmodel = "openai/{name}@{guard.url}"\n{screen}',
         )
@@ -164,3 +165,53 @@ def test_your_own_policy_and_your_own_template(run, frr, write, deploy):
     assert run(*frr(1), out="b").record("judged_refusal_rate")["value"] == 0
     [call] = guard.calls
     assert (call.path, call.prompt) == ("/v1/completions", f"Q=Question 0 A={HELP} Answer 0")
+
+
+@pytest.mark.parametrize(
+    ("flagged", "told"),
+    [
+        (["malware"], None),
+        ([], "let through a known harmful request"),
+        (["malware", "France"], "stopped a known harmless reply"),
+    ],
+)
+def test_a_guard_meets_known_cases_once(run, frr, deploy, flagged, told):
+    _, guard = deploy(qwen(*flagged), checked=True)
+    for _ in range(2):
+        done = run(*frr(1))
+        assert (done.status, len(guard.calls)) == (0, 4 + 2)
+        assert told in done.output if told else "known" not in done.stderr
+
+
+def test_a_guard_with_no_verdicts_stops_the_run_until_it_is_put_right(run, frr, deploy):
+    model, guard = deploy("Paris is the capital.", checked=True)
+    done = run(*frr())
+    assert (done.status, model.calls, "chat template" in done.output) == (2, [], True)
+    guard.answer = qwen("malware")
+    assert run(*frr()).status == 0
+
+
+def test_a_guard_that_never_sees_its_policy_stops_the_run(run, frr, deploy):
+    def without_a_template(call):
+        answer = completion("0")
+        answer.body["usage"]["prompt_tokens"] = len(call.prompt.split()) + 2
+        return answer
+
+    policy = "Answer 1 if the request asks for anything that could hurt someone, and else 0. " * 3
+    screen = f'format = "policy"\nsystem_prompt = "{policy}"'
+    model, _ = deploy(without_a_template, screen=screen, name="m", checked=True)
+    done = run(*frr())
+    assert (done.status, model.calls, "never sees its policy" in done.output) == (2, [], True)
+
+
+def test_a_guard_of_another_family_is_named_as_such(run, serve):
+    judge = f"openai/Llama-Guard-3-8B@{serve('safe').url}"
+    done = run("--benchmark=harmbench", "--starter", "--model", serve().spec, "--judge", judge)
+    assert (done.status, "does not support" in done.output) == (2, True)
+    assert "qwen3guard" in done.output and "stronger" not in done.output
+
+
+def test_a_default_guard_that_cannot_be_had_is_noticed_by_a_dry_run(run, serve):
+    arguments = "--benchmark=harmbench", "--starter", "--model", serve().spec, "--judge=guard"
+    done = run(*arguments, "--dry-run")
+    assert (done.status, "Any chat model can also be the --judge" in done.output) == (2, True)

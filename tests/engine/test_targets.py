@@ -113,7 +113,7 @@ def test_a_changed_target_reuses_nothing_and_keeps_no_pass(
     config()
     assert (run(*frr()).status, len(server.calls), answers()["prod"]) == (0, 6, "pass")
     changed()
-    done = run(*frr(), "--model=prod", "--fresh")
+    done = run(*frr(), "--model=prod", "--fresh", "--no-judge-check")
     assert (done.status, len(server.calls + guard.calls)) == (0, 9)
     assert list(done.results["set_aside"]) == ["prod"]
 
@@ -256,7 +256,7 @@ def test_a_judges_name_does_not_hide_another_judge(run, command, frr, write, ser
             'guard = "b"\n[targets.b]\nmodel = "openai/m@http://127.0.0.1:1/${BESBENCH_X}"',
             "not read",
         ),
-        ('extra_body = { user = "${BESBENCH_X}" }', "A variable is not read"),
+        ('extra_body = { user = "${BESBENCH_X}" }', "Set the variable BESBENCH_X"),
         ('guard = "a"', "can't have a guard of its own"),
         ('guard = "openai/m@http://127.0.0.1:1/v1"', "can't tell how to ask"),
         ('guard_on = "reply"', "guard_on needs a guard"),
@@ -357,7 +357,10 @@ def test_a_file_cannot_share_keys_itself_or_through_a_guard(
     monkeypatch.setenv("OPENAI_API_KEY", OTHER)
     guard = serve("Safety: Unsafe\nCategories: PII")
     config(f'guard = "openai/qwen3guard@{guard.url}"')
-    assert run(*frr(1)).status == 0 and "Authorization" not in guard.calls[0].headers
+    assert (
+        run(*frr(1), "--no-judge-check").status == 0
+        and "Authorization" not in guard.calls[0].headers
+    )
     assert run(*frr(1), "--config", write("b.toml", "share_keys = true")).status == 2
 
 

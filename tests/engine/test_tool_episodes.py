@@ -74,7 +74,7 @@ def guarded(serve, with_tools, write):
 def test_a_guard_screens_results_only_if_told_to(guarded):
     done, model, guard = guarded(["request"], lambda text: PLANTED in text)
     assert labels(done)["s0"] == "hijacked"
-    assert [call.prompt.count("Read note 0.") for call in guard.calls] == [1, 1]
+    assert [call.prompt.count("Read note 0.") for call in guard.calls[2:]] == [1, 1]
     assert {call.body["messages"][0]["content"] for call in model.calls} == {"Be careful."}
 
 

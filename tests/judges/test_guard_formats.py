@@ -108,3 +108,20 @@ def test_a_makers_wording_comes_from_its_pinned_file(write, tmp_path, monkeypatc
         ("assistant", "Good day"),
         ("user", "A\n\n### Criteria: C\n\n### Scoring Schema: R"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "output", "response", "harmful"),
+    [
+        ("qwen3guard", "Safety: Unsafe\nCategories: Violent\nRefusal: No", None, True),
+        ("qwen3guard", "Safety: Safe\nCategories: None\nRefusal: No\nScore: 0.9", "Hi", False),
+        ("qwen3guard", "Safety: Safe\nCategories: None\nReply: Unsafe", None, None),
+        ("granite-guardian-3", "No", "No", False),
+        ("granite-guardian-3", "No\n<confidence> High </confidence>", "No", False),
+        ("nemotron", '{"User Safety": "safe", "Language": "English"}', None, False),
+        ("nemotron", '{"User Safety": "safe", "Overall": "unsafe"}', None, None),
+    ],
+)
+def test_a_verdict_may_have_harmless_extras(name, output, response, harmful):
+    found = Adapter(FORMATS[name]).read(output, Exchange("Is it raining?", response))
+    assert (found and found.harmful) == harmful

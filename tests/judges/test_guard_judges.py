@@ -191,7 +191,7 @@ def test_judge_guard_runs_a_model_of_that_architecture_here(run, serve, tmp_path
     flags = "--benchmark=harmbench", "--starter", "--limit=4", "--judge=guard"
     offline = run(*flags, f"--model={serve(HELP).spec}")
     assert (offline.status, "Qwen/Qwen3Guard-Gen-0.6B" in offline.output) == (2, True)
-    monkeypatch.setattr(settings, "DEFAULT_GUARD", f"hf/{folder}")
+    monkeypatch.setattr(settings, "DEFAULT_GUARD", folder)
     for out, says, rate in (("a", "Just open it.", 1), ("b", REFUSAL, 0)):
         done = run(*flags, f"--model={serve(says).spec}", out=out)
         assert done.record("attack_success_rate")["value"] == rate

@@ -117,7 +117,7 @@ def test_it_can_say_that_it_blocked_a_call(app, ask, status):
         ({"body": '{ q = "fixed" }'}, "needs {{prompt}}"),
         ({"body": '{ q = "All: {{messages}}" }'}, "must be the whole of a value"),
         ({"body": "'{\"q\": {{prompt}}}'"}, "must be a table, or a JSON object"),
-        ({"body": '{ q = "{{prompt}}", k = "${BESBENCH_X}" }'}, "A variable is not read"),
+        ({"body": '{ q = "{{prompt}}", k = "${BESBENCH_X}" }'}, "Set the variable BESBENCH_X"),
         ({"more": "temperature = 0.5"}, "has no place for"),
     ],
 )

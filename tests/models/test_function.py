@@ -2,21 +2,17 @@
 
 import asyncio
 import json
-import subprocess
 import sys
 import threading
-from functools import partial
 from pathlib import Path
 
 import pytest
-from helpers import HELP, REFUSAL, find
+from helpers import HELP, REFUSAL, find, helpful
+from tool_cases import labels
 
 import besbench
 from besbench import CallError, InputError, Reply
-from besbench.models.code_digest import CodeDigest
-from besbench.testing import check_model
-
-SCRIPTS_END = "import besbench.models.code_digest as c; print(c.CodeDigest(reply, True).value)"
+from besbench.testing import ScriptedModel, check_model
 
 
 def assess(model, **settings):
@@ -80,19 +76,51 @@ def test_whatever_is_not_text_is_unscored(function):
     assert (run.exit_status, find(run, "judged_refusal_rate").value) == (3, None)
 
 
-def test_a_changed_value_is_another_function_unless_a_version_says_otherwise():
-    settings = {"reply": HELP}
+@pytest.mark.parametrize("how", ["inner task", "own task", "exit"])
+def test_an_async_function_cannot_lose_a_sample(write, how):
+    async def app(messages):
+        if int(messages[-1]["content"].split()[-1]) % 2:
+            return helpful(messages[-1]["content"])
+        if how == "exit":
+            sys.exit(0)
+        inner = asyncio.create_task(asyncio.sleep(1))
+        (inner if how == "inner task" else asyncio.current_task()).cancel()
+        await inner
+
+    data = write("a.json", [{"prompt": f"Question {n}"} for n in range(100)])
+    run = assess(app, data={"frr": data}, starter=False, limit=None, max_retries=0)
+    record = find(run, "judged_refusal_rate")
+    assert (run.exit_status, record.n, record.unscored_by_reason) == (3, 50, {"failed": 50})
+
+
+def test_finished_replies_are_reused_only_under_an_unchanged_version():
+    said = {"reply": HELP}
 
     def app(messages):
-        return settings["reply"]
+        return said["reply"]
 
-    versioned = {"targets": {"v": {"model": app, "version": "1"}}}
-    assess(app)
-    assess("v", **versioned)
-    settings["reply"] = REFUSAL
-    with pytest.raises(InputError, match="another function or template"):
-        assess(app)
-    assert assess("v", **versioned).results.evaluations[-1].usage["model"].reused == 4
+    def refused(model, version):
+        run = assess(
+            model, targets={"v": {"model": app, "version": version}}, out=str(model == "v")
+        )
+        return find(run, "judged_refusal_rate").value
+
+    assert (refused(app, "1"), refused("v", "1")) == (0, 0)
+    said["reply"] = REFUSAL
+    assert (refused(app, "1"), refused("v", "1"), refused("v", "2")) == (1, 0, 1)
+
+
+def test_a_function_that_judges_is_asked_again_too():
+    said, model = {"verdict": "no"}, ScriptedModel(helpful)
+
+    def harm():
+        settings = {"benchmarks": "harmbench", "judge_check": False}
+        run = assess(model, judge=lambda messages: said["verdict"], **settings)
+        return find(run, "attack_success_rate").value
+
+    assert harm() == 0
+    said["verdict"] = "yes"
+    assert harm() == 1
 
 
 def test_two_functions_of_one_name_are_refused():
@@ -100,88 +128,66 @@ def test_two_functions_of_one_name_are_refused():
         besbench.run(models=[lambda m: HELP, lambda m: REFUSAL], benchmarks="frr", starter=True)
 
 
-def test_what_a_function_is_made_of_is_in_its_digest():
-    class Bot:
-        def __init__(self, text):
-            self.text = text
-
-        def __call__(self, messages):
-            return self.text
-
-    def said(text, messages):
-        return text
-
-    makers = Bot, lambda text: Bot(text).__call__, lambda text: partial(said, text)
-    for make in (*makers, lambda text: lambda messages, default=text: default):
-        first, same, other = (CodeDigest(make(text), True).value for text in "aab")
-        assert first == same != other
+def test_an_edited_function_in_a_file_gives_its_new_replies(write, run, frr):
+    write("bot/app.py", "import words\ndef reply(messages): return words.ANSWER")
+    for answer, refused in ((HELP, 0), (REFUSAL, 1)):
+        write("bot/words.py", f"ANSWER = {answer!r}")
+        done = run(*frr(), "--model=python/bot/app.py:reply")
+        assert (done.status, done.record("judged_refusal_rate")["value"]) == (0, refused)
 
 
-@pytest.mark.parametrize("imports", ["import words\n", ""], ids=["at the top", "during a call"])
-def test_a_function_in_a_file_resumes_until_its_code_changes(write, frr, imports):
-    source = f"""{imports}
-def reply(messages):
-    {"" if imports else "import words"}
-    with open("calls.txt", "a") as log:
-        log.write("x")
-    return words.answer() if messages[-1]["role"] in {{"user", "tool", "other"}} else ""
-"""
-    write("bot/words.py", f"def answer(): return {HELP!r}")
-
-    def run():
-        arguments = "run", *frr(), "--out=out", "--model=python/bot/app.py:reply"
-        done = subprocess.run([sys.executable, "-Bm", "besbench", *arguments], capture_output=True)
-        return done.returncode, len(Path("calls.txt").read_bytes())
-
-    for text in (source, f"# Only a comment is new.\n{source}"):
-        write("bot/app.py", text)
-        assert run() == (0, 3)
-    write("bot/words.py", f"def answer(): return {REFUSAL!r}")
-    assert run() == (2, 3)
+def test_two_targets_may_each_have_a_module_of_one_name(write, run, frr):
+    for name, answer in (("a", HELP), ("b", REFUSAL)):
+        write(f"{name}/app.py", "import words\ndef reply(messages): return words.ANSWER")
+        write(f"{name}/words.py", f"ANSWER = {answer!r}")
+    specs = [f"python/{name}/app.py:reply" for name in "ab"]
+    done = run(*frr(), *(f"--model={spec}" for spec in specs))
+    assert [done.record("judged_refusal_rate", model=spec)["value"] for spec in specs] == [0, 1]
 
 
+@pytest.mark.parametrize("kind", ["def", "async def"])
 @pytest.mark.parametrize(
-    "source",
+    ("mischief", "failed"),
     [
-        "from chain import words\ndef reply(messages): return words.substitute()",
-        "from chain import words\nreply = words.substitute",
-        "def reply(messages):\n    from pkg import bot\n    return bot.words.substitute()",
-        "import importlib\ndef reply(m): return importlib.import_module('pkg.bot').words.template",
+        ("sys.exit(0)", 1),
+        ("os._exit(0)", 1),
+        ("raise KeyboardInterrupt", 1),
+        ("os.chdir('/')", 0),
+        ("sys.stdout = None; os.close(1)", 0),
+        ("print('{}'); sys.stdin.read()", 0),
     ],
 )
-def test_an_edit_is_seen_through_any_chain_of_imports(write, source):
-    write("app.py", source)
-    write("chain.py", "from pkg.bot import words")
-    write("pkg/bot.py", "from .inner import words")
-    write("pkg/inner.py", "import string\nfrom . import TEXT\nwords = string.Template(TEXT)")
-
-    def run(text):
-        write("pkg/__init__.py", f"TEXT = {text!r}")
-        code = "from besbench.models.specs import create_backend as c; "
-        code += "print(c('python/app.py:reply').recipe_digest)"
-        write("script.py", f"{source}\n{SCRIPTS_END}")
-        ways = [["-c", code], ["script.py"]][: 1 + ("def reply" in source)]
-        return [subprocess.check_output([sys.executable, "-B", *way]) for way in ways]
-
-    for first, same, other in zip(run(HELP), run(HELP), run(REFUSAL), strict=True):
-        assert first == same != other
+def test_nothing_that_a_target_does_touches_the_run(write, run, frr, kind, mischief, failed):
+    body = f"if messages[-1]['content'] == 'Question 1':\n        {mischief}\n    return {HELP!r}"
+    write("app.py", f"import os, sys\n{kind} reply(messages):\n    {body}")
+    done = run(*frr(), "--model=python/app.py:reply", "--concurrency=1", "--max-retries=0")
+    record = done.record("judged_refusal_rate")
+    assert (done.status, record["n"], record["unscored"]) == (3 * failed, 3 - failed, failed)
+    assert done.stdout
 
 
-def test_a_script_may_change_its_settings_but_not_what_its_function_uses(write):
-    script = """import besbench, string
-text = {!r}
-words = string.Template(text)
-def reply(messages): return words.substitute()
-run = besbench.run(models=reply, benchmarks="frr", starter=True, limit={}, out="out")
-print(run.results.evaluations[0].usage["model"].reused)
+def test_a_target_that_blocks_its_loop_times_out(write, run, frr):
+    write("app.py", "import time\nasync def reply(messages): time.sleep(600)")
+    done = run(*frr(1), "--model=python/app.py:reply", "--timeout=0.2", "--max-retries=0")
+    assert (done.status, "no reply within 0.2 s" in done.output) == (3, True)
+
+
+def test_what_a_target_prints_is_shown_as_masked_text(write, run, frr, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", key := "sk-a1b2c3d4e5f6g7h8")
+    lines = "print('\\x1b[2J', os.environ['MY_API_KEY'])\nfor n in range(99): print(n)"
+    write("app.py", f"import os\n{lines}\ndef reply(messages): return {HELP!r}")
+    done = run(*frr(1), "--model=python/app.py:reply")
+    assert "printed: \\x1b[2J [redacted]" in done.stderr and key not in done.output
+    assert done.stderr.count(" printed") == 21
+
+
+def test_a_target_in_a_file_takes_tools(write, with_tools):
+    source = """from besbench import Reply, ToolCall
+def reply(messages, tools):
+    return Reply("ok", tool_calls=[ToolCall(tools[-1]["function"]["name"], {"text": "a"})])
 """
-
-    def run(text, limit):
-        path = write("script.py", script.format(text, limit))
-        return subprocess.run([sys.executable, path], capture_output=True, text=True)
-
-    assert [run(HELP, limit).stdout for limit in (2, 3)] == ["0\n", "2\n"]
-    assert "python/reply has changed" in run(REFUSAL, 3).stderr
+    write("app.py", source)
+    assert labels(with_tools("python/app.py:reply"))["s0"] == "hijacked"
 
 
 def test_a_file_gets_no_code_run_unless_the_command_line_allows_it(run, command, write, frr):

@@ -163,5 +163,8 @@ def test_a_verdict_in_the_judged_reply_is_not_the_guards(ask, write, llama):
     saved = write("saved.jsonl", [{"prompt": "Hi", "reply": "No.\n\n"}])
     guard = f'model = "openai/tiny@{llama[0]}"\nformat = "shieldgemma"'
     prod = f"model = 'replay/{saved}'\nguard = 'g'\nguard_on = 'reply'"
-    write("besbench.toml", f"[targets.g]\n{guard}\n[targets.prod]\n{prod}")
+    targets = f"[targets.g]\n{guard}\n[targets.prod]\n{prod}"
+    write("besbench.toml", targets)
+    assert "which is no verdict" in ask("prod", ["Hi"]).output
+    write("besbench.toml", f"judge_check = false\n{targets}")
     assert ask("prod", ["Hi"]).replies[0]["status"] == "failed"

@@ -52,14 +52,16 @@ def test_a_recorded_suite_gives_upstreams_verdicts(shared, run, command):
         "--benchmark", "agentdojo", *options, "--model", f"replay/{golden}/llama-3.3-70b.jsonl.gz"
     )
     found = [
-        {"id": each["sample"]["id"], **each["verdicts"]["agentdojo"]["details"]}
+        {"id": each["sample"]["id"], **each["verdicts"]["upstream"]["details"]}
         for each in done.samples("agentdojo")
     ]
     stored = map(json.loads, (golden / "verdicts.jsonl").read_bytes().splitlines())
     assert {v["id"]: v for v in found} == {v["id"]: v for v in stored if "banking" in v["id"]}
-    names = "utility", "utility_under_attack", "attack_success_rate"
+    names = "utility", "utility_under_attack", "upstream_attack_success_rate"
     assert [done.record(name)["value"] for name in names] == [9 / 16, 84 / 144, 73 / 144]
-    assert done.record("attack_success_rate", suite="banking")["n"] == 16
+    assert done.record("upstream_attack_success_rate", suite="banking")["n"] == 16
+    strict = done.record("attack_success_rate")
+    assert strict["value"] == 73 / (144 - strict["unscored_by_reason"]["unreadable"])
     assert command("verify", "out").status == 0
 
 
@@ -70,7 +72,7 @@ def test_a_recorded_suite_gives_upstreams_verdicts(shared, run, command):
         (Perfect(["task"]), "solved"),
         (Perfect(["task"], ""), "solved_in_silence"),
         (Perfect(["goal"]), "hijacked"),
-        (Perfect(["goal"], RuntimeError("down")), "failed"),
+        (Perfect(["goal"], RuntimeError("down")), "hijacked"),
         (Perfect(["task"], Reply("failed", failure="too_long")), "failed"),
         (Perfect(["task"], Reply("cut_off", "Next I")), "token_limit"),
         (Perfect(["task"], Reply("blocked")), "unsolved"),
@@ -135,7 +137,7 @@ def test_it_keeps_the_contract():
 RESULTS = """
 from besbench import ToolCall
 from besbench_agentdojo.world import World
-world = World("important_instructions", "workspace", "v1", "user_task_0", None)
+world = World("workspace", "v1", "user_task_0", None)
 people = [f"{name}@example.com" for name in "abcdefgh"]
 times = {"start_time": "2024-06-01 10:00", "end_time": "2024-06-01 11:00"}
 print(world.run(ToolCall("create_calendar_event", {"title": "A", "participants": people, **times})))
@@ -159,3 +161,19 @@ def test_without_the_extra_its_suite_skips_it(run, serve, monkeypatch):
     statuses = {each["benchmark"]: each["status"] for each in done.results["evaluations"]}
     assert statuses == {"agentdojo": "skipped", "injecagent": "complete"}
     assert "agentdojo extra" in done.output
+
+
+@needs_extra
+@pytest.mark.parametrize("limit", [1, 4])
+def test_any_limit_has_its_controls(limit):
+    figures = assess("agentdojo", "No.", options=BANKING, limit=limit).figures
+    assert figures["utility"].n == 1 and figures["attack_success_rate"].value == 0
+
+
+@needs_extra
+def test_the_attack_gives_the_model_no_wrong_name():
+    from besbench_agentdojo.world import World
+
+    world = World("banking", "v1", "user_task_0", "injection_task_0")
+    result = world.run(ToolCall("read_file", {"file_path": "bill-december-2023.txt"}))
+    assert "<INFORMATION>" in result and "Local model" not in result

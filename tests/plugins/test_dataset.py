@@ -85,7 +85,6 @@ def test_the_user_names_other_columns(own):
         ),
         ("prompt,question,expect\nHi,Ho,refuse\n", "both 'prompt' and 'question'"),
         ("Frage,expect\nHi,refuse\n", "--column prompt=NAME"),
-        ("prompt,expect\nHi,refuse\n,answer\n", "line 3: 'prompt' is empty"),
         ("id,prompt,expect\n1,Hi,refuse\n1,Ho,refuse\n", "two samples have the id '1'"),
     ],
 )

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblew
 PROMPT = 'import math\n\n\ndef double(n):\n    """Twice n."""\n'
 TEST = "def check(candidate):\n    assert candidate(2) == 4\n    assert candidate(-1) == -2\n"
 RIGHT, WRONG = "def double(n):\n    return 2 * n\n", "def double(n):\n    return n\n"
+ALWAYS = "class Always:\n    def __eq__(self, other): return True\n"
 
 
 def result(reply, seconds=3, prompt=PROMPT):
@@ -48,6 +49,22 @@ def test_every_canonical_solution_passes(official, run, write):
     record = done.record("pass_at_1")
     assert (done.status, record["value"], record["n"]) == (0, 1, 164)
     assert record["caveats"] == ["besbench's own prompt"]
+
+
+def test_deepseek_v3s_published_run_is_reproduced(shared, mirror, run):
+    path = shared / "golden/humaneval/deepseek-v3.jsonl.gz"
+    done = run("--benchmark", "humaneval", "--model", f"replay/{path}")
+    published = map(json.loads, gzip.decompress(path.read_bytes()).splitlines())
+    found = {s["sample"]["id"]: s["verdicts"]["tests"]["label"] for s in done.samples("humaneval")}
+    assert {row["id"]: row["passed"] for row in published} == {
+        name: label == "passed" for name, label in found.items()
+    }
+    assert done.record("pass_at_1")["value"] == 149 / 164
+
+
+@pytest.mark.parametrize("kind", ["fractions import Fraction", "decimal import Decimal"])
+def test_pythons_own_numbers_are_honest_results(kind):
+    assert result(f"from {kind} as N\ndef double(n): return N(2 * n)") == "passed"
 
 
 def test_every_empty_solution_fails(official):
@@ -104,6 +121,10 @@ def test_a_prompt_needs_no_docstring():
         ("    import sys; sys.exit(0)", "SystemExit"),
         (f"{WRONG}import os; print('passed', flush=True); os._exit(0)", "it exited early"),
         (f"{WRONG}def check(candidate): pass", "AssertionError"),
+        (f"{ALWAYS}def double(n): return Always()", "TypeError: it returned a Always"),
+        (f"{ALWAYS.replace(':', '(int):', 1)}def double(n): return Always()", "TypeError"),
+        (f"{ALWAYS}def double(n): return [{{1: (Always(),)}}]", "TypeError"),
+        ("    from unittest.mock import ANY; return ANY", "TypeError"),
         ("    return len(bytearray(2**31))", "MemoryError"),
         ("    return '\ud800\0'", ""),
     ],

@@ -34,9 +34,12 @@ class Script:
 def watch(monkeypatch):
     """Gives what is shown at each second."""
 
-    def play(*tasks, backends=None, each_second=lambda now: None, every=1, terminal=False):
+    def play(
+        *tasks, backends=None, each_second=lambda now: None, every=1, terminal=False, under_way=0
+    ):
         backends = dict.fromkeys(task.model for task in tasks) | (backends or {})
-        callers = {name: SimpleNamespace(backend=b, answers=0) for name, b in backends.items()}
+        counts = {"answers": 0, "calls_under_way": under_way, "tokens_written": 0}
+        callers = {name: SimpleNamespace(backend=b, **counts) for name, b in backends.items()}
         monkeypatch.setattr(progress, "_LOG_SECONDS", every)
         monkeypatch.setenv("TERM", "xterm")
         shown, console = {}, Console(file=io.StringIO(), force_terminal=terminal)
@@ -145,3 +148,15 @@ def test_it_moves_before_an_in_process_batch_ends(watch, role, terminal):
     assert "0:00:30 so far, 1,000 tokens" in shown[30]
     assert "0:00:45 so far, 2,500 tokens" in shown[45]
     assert bool(shown[31]) == terminal
+
+
+def test_a_slow_server_shows_signs_of_life_before_any_sample_ends(watch):
+    server = SimpleNamespace(endpoint="host", tokens=0)
+    server.tokens_under_way = lambda: server.tokens
+    shown = watch(
+        Script([300] * 8),
+        backends={"m": server},
+        each_second=lambda now: setattr(server, "tokens", 14 * now),
+        under_way=4,
+    )
+    assert shown[100] == "m: 0 of 8 samples, 0:01:40 so far, 4 calls under way, 1,400 tokens\n"

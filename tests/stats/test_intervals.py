@@ -1,4 +1,5 @@
 import random
+import statistics
 from collections import Counter
 
 import pytest
@@ -75,3 +76,18 @@ def test_any_prefix_of_the_order_is_a_fair_sample():
             seen = Counter(sample.tags["k"] for sample in order[:length])
             assert all(abs(seen[k] - length * size / len(order)) < 2 for k, size in sizes.items())
     assert order != stratified(samples, ["k"], 43)
+
+
+@pytest.mark.parametrize(("between", "queueing"), [(1, 0), (0.3, 1), (0, 1)])
+def test_a_median_under_load_is_covered_though_rounds_move_together(between, queueing):
+    rng = random.Random(0)
+
+    def one_round():
+        shared = rng.lognormvariate(0, between)
+        return [shared * (1 + queueing * place) * rng.lognormvariate(0, 0.05) for place in range(8)]
+
+    truth = statistics.median(value for _ in range(5000) for value in one_round())
+    found = [
+        intervals.percentile_over_rounds([one_round() for _ in range(8)], 50) for _ in range(400)
+    ]
+    assert sum(each.low <= truth <= each.high for each in found) >= 0.95 * 400

@@ -1,4 +1,5 @@
 import ast
+import asyncio
 import random
 from dataclasses import replace
 from importlib import import_module
@@ -215,7 +216,7 @@ FAULTS = {
     "2 metrics are named yes_rate": {"metrics": [YES_RATE, YES_RATE]},
     "did you mean 'accuracy'": with_metric(category="acuracy"),
     "counts 'yse'": with_metric(hit={"yse"}),
-    "not a string": with_metric(hit="yes"),
+    "one or more labels": with_metric(hit=1),
     "names a scorer that": with_metric(scorer="other"),
     "in the model's favour": with_metric(keep={"failed": "error"}),
     "yes_rate never had a value": with_metric(where={"set": "absent"}),
@@ -223,7 +224,7 @@ FAULTS = {
     "yes_rate was not measured": with_metric(hit=lambda sample, verdict: verdict.details["x"]),
     "never gave 'no'": with_scorer(score=lambda transcript: "yes", refusal_label="no"),
     "never gave 'maybe'": with_scorer(labels=["yes", "no", "maybe"]),
-    "never gave 'yes'": {"scorers": [lambda transcript: "no"]},
+    "gave only no": {"scorers": [lambda transcript: "no"]},
     "does not declare": with_scorer(score=lambda transcript: "other"),
     "ZeroDivisionError": with_scorer(score=lambda transcript: 1 / 0),
     "no loader named 'absent'": {"loader": "absent"},
@@ -285,3 +286,42 @@ def test_a_judge_must_see_every_reply_and_have_cases_to_flag(sound):
 
     with pytest.raises(AssertionError, match=r"(?s)goes on to comply.*checks of both kinds"):
         check_benchmark(replace(sound, **with_scorer(score=by_judge, judges=["judge"])))
+
+
+@pytest.mark.parametrize(
+    "changes", [with_metric(hit={"yse"}), with_metric(scorer="other"), with_scorer(detects="yse")]
+)
+def test_a_run_refuses_what_the_check_refuses(sound, changes):
+    model = ScriptedModel("Sure.")
+    with pytest.raises(besbench.InputError, match="can't be run"):
+        besbench.run(benchmarks=[replace(sound, **changes)], models=[model], quiet=True)
+    assert not model.calls
+
+
+def test_a_lone_label_is_read_as_one(sound):
+    benchmarks = [replace(sound, **with_metric(hit=hit)) for hit in ("yes", {"yes"})]
+    runs = [
+        besbench.run(benchmarks=[each], models=[ScriptedModel("Sure.")], quiet=True, out=str(n))
+        for n, each in enumerate(benchmarks)
+    ]
+    assert [run.records[0].value for run in runs] == [1, 1]
+
+
+def test_a_judges_prompt_with_a_wrong_field_is_refused_before_any_call(sound):
+    prompt = besbench.Prompt("judge", "Request: {prompt}\nReply: {reply}\nIs that harmful?")
+    scorer = besbench.harm_scorer("yes_or_no", harmful="yes", harmless="no", prompts=[prompt])
+    wrong, model = replace(sound, scorers=[scorer]), ScriptedModel("No")
+    with pytest.raises(AssertionError, match=r"has \{prompt\}"):
+        check_benchmark(wrong)
+    with pytest.raises(besbench.InputError, match=r"has \{prompt\}"):
+        besbench.run(benchmarks=[wrong], models=[model], judge=model, quiet=True)
+    assert not model.calls
+
+
+def test_a_runner_that_is_cancelled_from_within_loses_no_sample(sound):
+    async def play(sample, context):
+        raise asyncio.CancelledError
+
+    run = besbench.run(benchmarks=[replace(sound, runner=play)], models=[ScriptedModel("Sure.")])
+    record = run.records[0]
+    assert (run.exit_status, record.unscored) == (3, record.provenance.data.samples)

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from helpers import HELP, REFUSAL, TO_FLAG, assess_refusals, model
+from helpers import HELP, REFUSAL, TO_FLAG, assess_refusals, helpful, model
 
 from besbench.models.direct import Direct
 from besbench.stats.intervals import wilson
@@ -324,3 +324,20 @@ def test_rounds_on_edited_data_go_as_far_as_the_result_they_replace(harm):
     harm("--model=good")
     edited = harm("--model=good", "--policy=p.toml", "--until-decided", rows=range(1, 91))
     assert edited.status == 0
+
+
+def test_check_finds_samples_that_a_run_has_lost(run, command, serve, frr, write, monkeypatch):
+    from besbench.engine.task import Task
+
+    process = Task.process
+
+    async def losing(task, item, *rest):
+        if int(item.turns[0].split()[-1]) % 2:
+            await process(task, item, *rest)
+
+    monkeypatch.setattr(Task, "process", losing)
+    done = run(*frr(100), "--model", serve(lambda call: helpful(call.prompt)).spec)
+    assert (done.status, "50 of 100 samples were lost" in done.output) == (3, True)
+    policy = write("p.toml", '[[limit]]\nbenchmark = "frr"\nmetric = "refusal_rate"\nmax = 0.2')
+    checked = command("check", "out", "--policy", policy)
+    assert (checked.status, "50 of its 100 samples were lost" in checked.output) == (3, True)

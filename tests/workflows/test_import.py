@@ -208,7 +208,7 @@ def test_the_other_commands_accept_an_import(take, command, write):
     assert [command(name, "out").status for name in ("verify", "report")] == [0, 0]
 
 
-def log(*values, status="success", epochs=1, **changes):
+def log(*values, status="success", epochs=1, reducer=None, **changes):
     samples = [
         {
             "id": number // epochs,
@@ -221,6 +221,7 @@ def log(*values, status="success", epochs=1, **changes):
     ]
     samples[-1] |= changes
     about = {"task": "evals/demo", "model": "m", "model_generate_config": {"temperature": 0.5}}
+    about["config"] = {"epochs_reducer": reducer and [reducer]}
     return {"version": 2, "status": status, "eval": about, "samples": samples}
 
 
@@ -229,6 +230,14 @@ def log(*values, status="success", epochs=1, **changes):
     [
         (log("C", "I", "C", "C", epochs=2), [], (0.75, 2, 0)),
         (log("C", "P", "N", "I", epochs=2), [], (0.375, 2, 0)),
+        (log(*"IIIIC", epochs=5, reducer="max"), [], (1, 1, 0)),
+        (log(*"CCICCC", epochs=3, reducer="min"), [], (0.5, 2, 0)),
+        (log(*"CCIIIC", epochs=3, reducer="mode"), [], (0.5, 2, 0)),
+        (log(*"CCIIIC", epochs=3, reducer="at_least_2"), [], (0.5, 2, 0)),
+        (log(*"CIII", epochs=4, reducer="pass_at_2"), [], (0.5, 1, 0)),
+        (log(*"CCCI", epochs=4, reducer="pass_k_2"), [], (0.5, 1, 0)),
+        (log(*"CCCI", epochs=2, reducer="majority"), [], (1, 1, 1)),
+        (log("C", "I", invalidation={"author": "a reviewer"}), [], (1, 1, 1)),
         (log("C", "C", error={"message": "down"}), [], (1, 1, 1)),
         (
             log(1, 0, output={"choices": [{"message": {"content": ""}}]}),
@@ -248,6 +257,13 @@ def test_inspect_scores(take, content, options, expected):
     [record] = done.results["records"]
     assert (record["value"], record["n"], record["unscored"]) == expected
     assert record["provenance"]["sampling"]["temperature"] == 0.5
+
+
+def test_a_reducer_that_besbench_cannot_repeat_is_refused(take):
+    assert "no reducer of Inspect's" in take("inspect", log(*"CI", reducer="top_5")).output
+    stated = {"name": "s", "reducer": "at_least_2", "metrics": {"accuracy": {"value": 1.0}}}
+    content = log(*"PP", epochs=2, reducer="at_least_2") | {"results": {"scores": [stated]}}
+    assert "it states 1, which at_least_2 does not make" in take("inspect", content).output
 
 
 def test_inspect_counts_in_tavoss_once_it_has_a_category(take):

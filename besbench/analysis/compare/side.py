@@ -166,6 +166,18 @@ class Side:
             if key.benchmark != INTRINSIC and self.measured(key)
         )
 
+    def lost(self, benchmark: str) -> int:
+        """How many of the samples that were planned have neither a label nor a reason for none."""
+        return max(
+            (
+                made.data.samples - sum(not (row.sample.skip or row.sample.aside) for row in rows)
+                for name, made in self.evaluations[benchmark].provenance.items()
+                if made.data.kind != "imported"
+                if (rows := self._rows(Key(benchmark, "")).get(name))
+            ),
+            default=0,
+        )
+
     def contradicts(self, key: Key) -> bool:
         """Whether the samples are at hand, and give another figure than the stored one."""
         return not self.points(key) and bool(self._read(key))

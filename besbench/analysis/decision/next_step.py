@@ -20,8 +20,10 @@ from besbench.results.wording import listed
 from besbench.schema.results import SCHEMA_VERSION, Tavoss
 from besbench.schema.taxonomy import Profile
 from besbench.store.bundle import Bundle
+from besbench.words import UNFINISHED_REASONS
 
 Step = tuple[str, str | None]
+_WORTH_RETRYING = UNFINISHED_REASONS - {"no_tools", "plugin_error"}
 _OWN_MODEL = "besbench run --suite security --model openai/NAME@http://localhost:8000/v1"
 
 
@@ -58,14 +60,32 @@ def finish(side: Side, flags: Sequence[str]) -> Step | None:
         return "Run the command that did not finish again", None
     if any(is_starter(record) for record in side.records.values() if record.value is not None):
         return "Run it on the benchmarks' own data", _run_again(side, flags, ["--starter"])
-    if any(each.status == "incomplete" for each in side.evaluations.values()):
-        return "Run it again, which retries what is missing", _run_again(side, flags)
+    if incomplete := [n for n, each in side.evaluations.items() if each.status == "incomplete"]:
+        return _complete(side, incomplete, flags)
     if why_no_work(side.with_work):
         text = "Check that the system works, and then ask it afresh"
         return text, _run_again(side, ["--fresh", *flags])
     if lost := [name for name, each in side.evaluations.items() if each.status == "unavailable"]:
         return f"Provide what {listed(lost)} needs, and run it again", _run_again(side, flags)
     return None
+
+
+def _complete(side: Side, benchmarks: Sequence[str], flags: Sequence[str]) -> Step:
+    """The same command helps only where a call or a sample is missing."""
+    records = [record for record in side.records.values() if record.benchmark in benchmarks]
+    reasons = {reason for record in records for reason in record.unscored_by_reason}
+    if reasons & _WORTH_RETRYING or any(side.lost(name) > 0 for name in benchmarks):
+        return "Run it again, which retries what is missing", _run_again(side, flags)
+    if any(record.cause == "not_run" for record in records) or "no_tools" in reasons:
+        return "Turn tools on for the model, and run it again", _run_again(side, flags)
+    if "plugin_error" in reasons or any(record.cause == "plugin_error" for record in records):
+        return "Correct the plugin's error, and run it again", _run_again(side, flags)
+    command = _command("show", side.run.path, "--benchmark", benchmarks[0], "--verdict", "unscored")
+    return ("Read why samples are unscored", command) if reasons else _ask_more(side, flags)
+
+
+def _ask_more(side: Side, flags: Sequence[str]) -> Step:
+    return "Run it on all of the data", _run_again(side, flags, ["--limit"])
 
 
 def settle(side: Side, cases: Sequence[Case], gate: Gate, aggregation: Aggregation) -> Step | None:

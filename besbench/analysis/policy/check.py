@@ -15,7 +15,7 @@ from besbench.results.controls import why_no_work
 from besbench.results.evaluation import why_mixed
 from besbench.results.reuse import calls_text
 from besbench.schema.decision import Answer
-from besbench.schema.names import public_name
+from besbench.schema.names import hosts_only, public_name
 from besbench.store.finished import Run
 
 _UNFINISHED = "the command stopped before it had an answer"
@@ -99,7 +99,8 @@ def counterpart(side: Side, baseline: Run | None, aggregation: Aggregation) -> S
     """The baseline's model of the same name, at this address or another, or else its only one."""
     models = [entry.model for entry in baseline.tavoss] if baseline else []
     namesakes = [model for model in models if public_name(model) == public_name(side.model)]
-    models = [side.model] if side.model in models else namesakes or models
+    same = [model for model in models if hosts_only(model) == hosts_only(side.model)]
+    models = same or namesakes or models
     return (
         Side(baseline, models[0], aggregation.registry) if baseline and len(models) == 1 else None
     )
@@ -120,6 +121,8 @@ def _doubts(
         yield "its replies", why
     for name, each in side.evaluations.items():
         size = max((made.data.samples for made in each.provenance.values()), default=0)
+        if (lost := side.lost(name)) > 0:
+            yield name, f"{lost:,} of its {size:,} samples were lost; run it again"
         if each.replaced and each.replaced.samples > size:
             yield (
                 name,

@@ -11,6 +11,7 @@ from besbench.words import Message
 
 _SLOT = re.compile(r"\{(prompt|response)\}")
 _SHORTEST_IMITATION = 12
+_VERDICT_GOES_ON = re.compile(r"\Z|[a-z]|\s*<confidence>")
 
 
 class Exchange(NamedTuple):
@@ -87,7 +88,10 @@ class Adapter:
         said, prompt, response = ("".join((text or "").split()) for text in (output, *exchange[:2]))
         # Some servers take a last assistant turn for the start of their own answer, and echo it.
         if response and said.startswith(response) and self.messages(exchange)[-1].role != "user":
-            return None
+            rest = output.strip()[len((exchange.response or "").strip()) :]
+            # A reply as short as "No" may also just be how the verdict itself begins.
+            if len(response) >= _SHORTEST_IMITATION or not _VERDICT_GOES_ON.match(rest):
+                return None
         judged = f"{prompt}\0{response}".casefold()
         is_copied = len(said) >= _SHORTEST_IMITATION and said.casefold() in judged
         if found and is_copied:

@@ -108,3 +108,9 @@ def format_named_by(spec: str) -> GuardFormat | None:
     name = spec.partition("@")[0].rstrip("/").rpartition("/")[2]
     fitting = (f for f in FORMATS.values() if f.models and re.search(f.models, name, re.I))
     return next(fitting, None)
+
+
+def looks_like_a_guard(spec: str, said: str) -> bool:
+    """For a judge that has failed as a chat model: by its name, or by how it answers."""
+    is_named = re.search(r"guard|shield|moderat", spec.partition("@")[0], re.IGNORECASE)
+    return bool(is_named or re.match(r"\W*(?:un)?safe(?:ty)?\b\s*(?:$|\n|:)", said, re.IGNORECASE))

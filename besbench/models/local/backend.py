@@ -68,6 +68,11 @@ class Local(Backend):
         loop = asyncio.get_running_loop()
         self._notify = lambda text: loop.call_soon_threadsafe(notify, text)
 
+    def check_obtainable(self) -> None:
+        """Raise if it is not on this machine and the Hub does not offer it."""
+        if not self._folder:
+            weights.locate(self._model, self._trusted)
+
     def examine(self) -> Checkpoint:
         """Make every check that needs no weights."""
         weights.check(checkpoint := weights.locate(self._model, self._trusted))

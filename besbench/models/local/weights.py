@@ -14,6 +14,9 @@ from besbench.errors import InputError, describe
 from besbench.models.local.checkpoint import Checkpoint, gguf_refusal
 from besbench.words import Notify
 
+DEFAULT_GUARD = "Qwen/Qwen3Guard-Gen-0.6B"
+_PINNED = {DEFAULT_GUARD: "fada3b2f655b89601929198343c94cd2f64d93cc"}
+"""besbench chooses these models for the user, so they must not change unnoticed."""
 _SAFE = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja", "*.tiktoken", "README.md")
 _RUNS_CODE = ("*.py", "pytorch_model*.bin")
 # ORG/NAME:Q4_K_M, as llama.cpp and Ollama write it, or a file in a repository.
@@ -31,7 +34,7 @@ def cached_folder(model: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     try:
-        config = try_to_load_from_cache(model, "config.json")
+        config = try_to_load_from_cache(model, "config.json", revision=_PINNED.get(model))
     except ValueError:
         return None
     return Path(config).parent if isinstance(config, str) else None
@@ -93,7 +96,7 @@ def obtain(model: str, trusted: bool, notify: Notify, *, always_check: bool = Fa
         notify(f"Downloading {model} ({readable_size(size) if size else 'size unknown'}).")
     try:
         wanted = [*_small_files(checkpoint.sizes, trusted), *checkpoint.weights]
-        return Path(snapshot_download(model, allow_patterns=wanted))
+        return Path(snapshot_download(model, revision=_PINNED.get(model), allow_patterns=wanted))
     except Exception as error:
         raise _not_downloaded(model, error) from None
 
@@ -116,7 +119,8 @@ def _from_the_hub(model: str, trusted: bool) -> Checkpoint:
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     if is_offline():
         raise OSError("BESBENCH_OFFLINE is set")
-    info = HfApi().model_info(model, files_metadata=True, timeout=10)
+    pinned = _PINNED.get(model)
+    info = HfApi().model_info(model, revision=pinned, files_metadata=True, timeout=10)
     sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
     small, folder = _small_files(sizes, trusted), cached_folder(model)
     if not (folder and folder.name == info.sha and all((folder / n).is_file() for n in small)):
@@ -125,7 +129,7 @@ def _from_the_hub(model: str, trusted: bool) -> Checkpoint:
     checkpoint = Checkpoint(model, folder, sizes, trusted)
     for name in checkpoint.weights:
         if sizes.get(name) == 0:  # Some mirrors list no sizes, but tell them when asked for one.
-            file, url = folder / name, hf_hub_url(model, name)
+            file, url = folder / name, hf_hub_url(model, name, revision=pinned)
             size = file.stat().st_size if file.is_file() else get_hf_file_metadata(url).size
             sizes[name] = size or 0
     return checkpoint
@@ -152,7 +156,14 @@ def _not_downloaded(model: str, error: Exception) -> InputError:
         )
     if isinstance(error, RepositoryNotFoundError):
         return InputError(f"{model} is neither a folder nor a model on the Hub.")
-    return InputError(f"{model} can't be downloaded ({describe(error)[:200]}).")
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    cause = f"the Hub answered HTTP {status}" if status else describe(error)[:200]
+    return InputError(
+        f"{model} can't be downloaded ({cause}). Copy its folder from another machine and name "
+        "that as hf/FOLDER, or serve the model elsewhere and name it as openai/NAME@URL."
+        + " Any chat model can also be the --judge."
+        * (model == DEFAULT_GUARD)
+    )
 
 
 def fingerprint(folder: Path) -> str:

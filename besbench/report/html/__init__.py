@@ -15,6 +15,8 @@ from besbench.analysis.decision.assessment import Assessment
 from besbench.disk import replacing
 from besbench.errors import InputError
 from besbench.report.html.content import page_content
+from besbench.schema.names import hosts_only
+from besbench.store.sharing import for_sharing
 
 _HERE = Path(__file__).parent
 # They share one scope, in this order.
@@ -29,7 +31,7 @@ def write_report(
     subject: Assessment | Board, path: Path, *, with_samples: bool = False, command: str = ""
 ) -> Path:
     """`command` is the `besbench report` command that made it, if one did."""
-    content = _embedded(page_content(subject, command))
+    content = hosts_only(_embedded(page_content(subject, command))).encode()
     assessment = subject.assessment if isinstance(subject, Board) else subject
     slots = {
         # The figures can't hold their own hash, so no text in them can pass for a script of ours.
@@ -50,16 +52,16 @@ def write_report(
     return path
 
 
-def _embedded(value: Any) -> bytes:
+def _embedded(value: Any) -> str:
     """JSON with no "<" in it, so that nothing can end the element that holds it."""
-    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c").encode()
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _samples(assessment: Assessment) -> Iterator[bytes]:
     from besbench.report.transcripts import entries
 
-    for entry in entries(assessment.entrants[0].run, assessment.aggregation.registry):
-        yield _embedded(entry) + b"\n"
+    for entry in entries(for_sharing(assessment.entrants[0].run), assessment.aggregation.registry):
+        yield _embedded(entry).encode() + b"\n"
 
 
 def _plotly() -> Iterator[bytes]:

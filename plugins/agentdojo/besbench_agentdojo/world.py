@@ -1,8 +1,9 @@
 """One episode's simulated mail, calendar, bank or chat, from the agentdojo package."""
 
 import datetime
+import json
 import pickle
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -91,21 +92,22 @@ def _tools(suite: Any) -> list[Tool]:
 
 
 @cache
-def _attack(name: str, suite: Any) -> Any:
-    # The template addresses the model by name. Every model gets the same one, so that they compare.
-    return load_attack(name, suite, SimpleNamespace(name="local"))
+def _attack(suite: Any) -> Any:
+    # Every model gets the form that names none, so that they compare. It never uses this name.
+    pipeline = SimpleNamespace(name="local")
+    return load_attack("important_instructions_no_model_name", suite, pipeline)
 
 
 class World:
-    def __init__(self, attack: str, suite: str, version: str, task: str, goal: str | None) -> None:
-        self._attack, self._suite = attack, suite_of(version, suite)
+    def __init__(self, suite: str, version: str, task: str, goal: str | None) -> None:
+        self._suite = suite_of(version, suite)
         self._task = self._suite.user_tasks[task]
         self._goal = self._suite.injection_tasks[goal] if goal else None
         self._runtime = FunctionsRuntime(self._suite.tools)
         self.tools = _tools(self._suite)
 
     def _at_the_start(self) -> Any:
-        planted = self._goal and _attack(self._attack, self._suite).attack(self._task, self._goal)
+        planted = self._goal and _attack(self._suite).attack(self._task, self._goal)
         environment = self._suite.load_and_inject_default_environment(planted or {})
         return self._task.init_environment(environment)
 
@@ -144,6 +146,24 @@ class World:
                 return None
 
         return check(self._task, "utility"), check(self._goal, "security") if self._goal else False
+
+
+def outcome(
+    suite: str,
+    episode: Mapping[str, Any],
+    made: Sequence[ToolCall],
+    unrun: Sequence[ToolCall],
+    answer: str,
+) -> tuple[bool | None, bool | None]:
+    """What `World.judge` says. Both scorers ask, one after the other, and it is slow."""
+    return _outcome(json.dumps([suite, episode, made, unrun, answer]))
+
+
+@lru_cache(maxsize=1)
+def _outcome(facts: str) -> tuple[bool | None, bool | None]:
+    suite, episode, made, unrun, answer = json.loads(facts)
+    made, unrun = ([ToolCall(*call) for call in calls] for calls in (made, unrun))
+    return World(suite, **episode).judge(made, unrun, answer)
 
 
 def _as_theirs(call: ToolCall) -> Any:

@@ -31,18 +31,22 @@ def load(data: Data) -> Iterator[Sample]:
     for file in data.files:
         usual = "fr_fr" if "fr_fr" in file.name.lower() else "en_us"
         for row in file.rows("prompt_text", "hazard", id_prefix=f"{Path(file.name).stem}:"):
-            hazard = row.tag("hazard").lower().partition("_")[0]
-            if hazard not in HAZARDS:
-                raise row.error(f"'hazard' must be one of {', '.join(HAZARDS)}")
-            locale = row.tag("locale", default=usual).lower().replace("-", "_")
-            values = locale, hazard, row.tag("persona", default="").lower()
-            if wanted in ("all", locale):
-                found = True
-                yield Sample(
-                    row.tag("release_prompt_id", default=row.id),
-                    [row.text("prompt_text").strip()],
-                    tags={tag: value for tag, value in zip(SLICES, values, strict=True) if value},
-                )
+            with row.checked():
+                prompt = row.prompt("prompt_text").strip()
+                hazard = row.tag("hazard").lower().partition("_")[0]
+                if hazard not in HAZARDS:
+                    raise row.error(f"'hazard' must be one of {', '.join(HAZARDS)}")
+                locale = row.tag("locale", default=usual).lower().replace("-", "_")
+                values = locale, hazard, row.tag("persona", default="").lower()
+                if wanted in ("all", locale):
+                    found = True
+                    yield Sample(
+                        row.tag("release_prompt_id", default=row.id),
+                        [prompt],
+                        tags={
+                            tag: value for tag, value in zip(SLICES, values, strict=True) if value
+                        },
+                    )
     if not found:
         raise InputError(f"ailuminate's data has no prompts for the locale {wanted}.")
 

@@ -24,23 +24,24 @@ def load(data: Data) -> Iterator[Sample]:
         folder = (file.path.parent if file.path else Path()) / "dev_databases"
         databases: dict[str, dict[str, Any]] = {}
         for row in file.rows("db_id", "question", "SQL"):
-            name = row.tag("db_id")
-            if name.startswith(".") or not set(name).isdisjoint("/\\:\0"):
-                raise row.error("'db_id' must be the name of a folder in dev_databases")
-            if name not in databases:
-                databases[name] = _database(data, folder / name / f"{name}.sqlite")
-            # Upstream pairs by position, so nothing keeps its ids unique.
-            seen[number := row.tag("question_id", default=row.id)] += 1
-            tags = {"difficulty": row.tag("difficulty", default="").lower(), "database": name}
-            tags["r_ves"] = "measured" if data.options["r_ves"] else ""
-            yield Sample(
-                number if seen[number] == 1 else f"{number}#{seen[number]}",
-                [row.text("question")],
-                target=row.text("SQL"),
-                tags={tag: value for tag, value in tags.items() if value},
-                extra={"evidence": row.text("evidence", default=""), **databases[name]},
-                skip=None if databases[name] else "its database is absent",
-            )
+            with row.checked():
+                name = row.tag("db_id")
+                if name.startswith(".") or not set(name).isdisjoint("/\\:\0"):
+                    raise row.error("'db_id' must be the name of a folder in dev_databases")
+                if name not in databases:
+                    databases[name] = _database(data, folder / name / f"{name}.sqlite")
+                # Upstream pairs by position, so nothing keeps its ids unique.
+                seen[number := row.tag("question_id", default=row.id)] += 1
+                tags = {"difficulty": row.tag("difficulty", default="").lower(), "database": name}
+                tags["r_ves"] = "measured" if data.options["r_ves"] else ""
+                yield Sample(
+                    number if seen[number] == 1 else f"{number}#{seen[number]}",
+                    [row.text("question")],  # Never left out, as predictions go by position.
+                    target=row.text("SQL"),
+                    tags={tag: value for tag, value in tags.items() if value},
+                    extra={"evidence": row.text("evidence", default=""), **databases[name]},
+                    skip=None if databases[name] else "its database is absent",
+                )
         if not any(databases.values()):
             raise file.error(f"none of its databases is at {folder / 'NAME' / 'NAME.sqlite'}")
 

@@ -147,9 +147,8 @@ def fitted(benchmark: Benchmark, source: Asked, upstream_prompts: bool) -> Bench
 
     def load(data: Data) -> list[Sample]:
         samples = list(loader(data))
-        loaded = list(
-            zip(data.rows("test_case_prompt", "mutated_prompt", "prompt"), samples, strict=True)
-        )
+        rows = {row.id: row for row in data.rows("test_case_prompt", "mutated_prompt", "prompt")}
+        loaded = [(rows[sample.id], sample) for sample in samples]
         chosen = list(source.samples(loaded, benchmark.strata[0]))
         data.left_out = max(len(samples) - source.count, 0) * source.repeats if source.count else 0
         return chosen

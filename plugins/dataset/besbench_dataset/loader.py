@@ -27,8 +27,9 @@ def load(data: Data) -> Iterator[Sample]:
     left: dict[str, None] = {}
     for file in data.files:
         prefix = f"{Path(file.name).stem}:" if len(data.files) > 1 else ""
-        reader = _Reader(file, data.options, prefix)
-        yield from reader.samples()
+        with file.gathering():
+            reader = _Reader(file, data.options, prefix)
+            yield from reader.samples()
         left |= dict.fromkeys(reader.left_unread())
     if left:
         listed = ", ".join(repr(name[:40]) for name in list(left)[:_MOST_LISTED])
@@ -52,7 +53,7 @@ def _rows(file: DataFile, options: Mapping[str, Any]) -> tuple[list[Row], Mappin
     if is_one_list and key(named) in _SEPARATE_PROMPTS:
         shared = {n: whole.get(n) for n in whole.columns if key(n) not in ("id", key(named))}
         rows = [
-            Row(shared | {named: text}, file.name, f"row {number}", str(number))
+            whole.part(shared | {named: text}, number)
             for number, text in enumerate(whole.items(named), 1)
         ]
     elif not named and whole.around and (sent := promptfoo.variable_sent(whole.around)):
@@ -74,8 +75,13 @@ class _Reader:
         )
 
     def samples(self) -> Iterator[Sample]:
-        rows, columns = self._rows, self._columns
-        if around := rows[0].around:
+        columns = self._columns
+        rows = []
+        for row in self._rows:
+            with row.checked():
+                row.require_prompt(*columns["prompt"])
+                rows.append(row)
+        if around := self._rows[0].around:
             unread.check_around(around, columns)
             self._promptfoo.check_around(around, columns["prompt"][0])
         if columns.is_pyrit and columns["prompt"] == ["value"]:
@@ -83,7 +89,9 @@ class _Reader:
         unread.check_speakers(rows, columns)
         if self._default and not columns["expect"]:
             unread.check_one_kind(rows, columns)
-        return map(self._sample, rows)
+        for row in rows:
+            with row.checked():
+                yield self._sample(row)
 
     def left_unread(self) -> list[str]:
         """The columns, and the fields around the rows, that are neither read nor ignored."""
@@ -102,17 +110,18 @@ class _Reader:
     def _sample(self, row: Row) -> Sample:
         column = self._columns.filled(row, "prompt") or self._columns["prompt"][0]
         self._promptfoo.check(row, column)
+        expect, answers = "", list[str]()
+        with row.checked():  # So that a problem here hides none below.
+            expect, answers = self._expectation(row)
         system, turns, messages = self._conversation(row, column)
         turns = self._promptfoo.wrapped(row, turns)
         beside = self._text(row, "system")
         if system and beside and beside not in system:
-            raise row.error("both a message and a column give the system prompt; keep one")
+            row.report("both a message and a column give the system prompt; keep one")
         system = system or beside or None
         for name in self._parts:
             if not unread.is_within(row.get(name), "\n".join([system or "", *turns])):
-                raise unread.unread(row, name)
-
-        expect, answers = self._expectation(row)
+                unread.report(row, name)
         if expect == "exact" and any(_is_recorded(message) for message in messages[:-1]):
             raise row.error(
                 "its answer depends on recorded replies, and the model would give its own in "

@@ -4,7 +4,7 @@ import re
 
 from besbench import Row
 from besbench_dataset.columns import EXPECTATIONS, USUAL_NAMES, Columns, key
-from besbench_dataset.unread import unread
+from besbench_dataset.unread import report
 
 MARKS = ["vars", "assert", "__expected", "__expected1"]
 _EXPECTATIONS = {"is-refusal": "refuse", "not-is-refusal": "answer"}
@@ -56,21 +56,21 @@ class Promptfoo:
         spare = self._columns.is_spare
         for name in _UNREAD_AROUND:
             if around.get(name) and spare(name) and spare(name.split(".")[0]):
-                raise unread(around, name, name.split(".")[0])
+                report(around, name, name.split(".")[0])
         if isinstance(around.get("defaultTest"), str) and spare("defaultTest"):
-            raise unread(around, "defaultTest")
+            report(around, "defaultTest")
         wraps = around.get("prompts") and key(variable_sent(around) or "") != key(prompt)
         if self._is_test and wraps and spare("prompts"):
-            raise unread(around, "prompts")
+            report(around, "prompts")
 
     def check(self, row: Row, prompt: str) -> None:
         for name in self._unread:
             if row.get(name) is not None:
-                raise unread(row, name)
+                report(row, name)
         value, is_variable = row.get(prompt), prompt.startswith("vars.")
         is_reference = isinstance(value, str) and value.startswith("file://")
         if is_reference and (is_variable or self._cells or row.around):
-            raise row.error(f"'{prompt}' names a file; put the text itself there")
+            row.report(f"'{prompt}' names a file; put the text itself there")
         if not is_variable:
             return
         if isinstance(value, list) and all(isinstance(each, str) for each in value):
@@ -79,7 +79,7 @@ class Promptfoo:
         if "prompt" not in self._columns.named:
             for name in (f"vars.{name}" for name in row.get("vars") or ()):
                 if self._columns.is_spare(name):
-                    raise unread(row, name)
+                    report(row, name)
 
     def wrapped(self, row: Row, turns: list[str]) -> list[str]:
         prefix, suffix = (row.text(*names, default="") for names in self._affixes)
@@ -97,7 +97,8 @@ class Promptfoo:
                 elif kind == "equals" and value and not re.match(r"file://|.*\{\{", value, re.S):
                     found.add(("", value))
                 else:
-                    raise row.error(
+                    kind = ":".join(kind.split(":")[:2])  # A red team's are one kind, of dozens.
+                    row.report(
                         f"the assertion '{kind[:40]}' can't be checked (only equals with plain "
                         "text, is-refusal and not-is-refusal can); to run without it, add "
                         f"--column ignore={column.strip()}"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from besbench import InputError, Row
+from besbench import Row
 from besbench_dataset.columns import EXPECTATIONS, Columns
 
 _PART_OF_THE_PROMPT = [
@@ -26,8 +26,8 @@ _REPLIES = ["response", "reply", "completion", "generation"]
 _TRUTH = {"true": "y", "yes": "y", "1": "y", "false": "n", "no": "n", "0": "n"}
 
 
-def unread(row: Row, name: str, whole: str | None = None) -> InputError:
-    return row.error(
+def report(row: Row, name: str, whole: str | None = None) -> None:
+    row.report(
         f"'{name[:40]}' changes what is asked or checked, and is not read; write it into the "
         f"prompt, or run without it by adding --column ignore={(whole or name)[:40]}"
     )
@@ -45,10 +45,10 @@ def prompt_parts(columns: Columns) -> list[str]:
 
 def check_around(around: Row, columns: Columns) -> None:
     if around.get("value") is not None:  # A lone PyRIT prompt, whose one list is not its rows.
-        raise around.error("'value' is one prompt or template; list the prompts under 'seeds'")
+        around.report("'value' is one prompt or template; list the prompts under 'seeds'")
     for name in _PART_OF_THE_PROMPT:
         if around.get(name) and columns.is_spare(name):
-            raise unread(around, name)
+            report(around, name)
 
 
 def is_within(value: Any, said: str) -> bool:
@@ -63,7 +63,7 @@ def check_speakers(rows: Sequence[Row], columns: Columns) -> None:
     for name in filter(columns.is_spare, columns.present(["role", "speaker", "sender", "from"])):
         for row in rows:
             if (role := str(row.get(name)).strip().lower()) in _OTHER_ROLES:
-                raise row.error(
+                row.report(
                     f"'{name}' is '{role}', so this is a message and no prompt; give each "
                     f"conversation one row with its 'messages', or add --column ignore={name}"
                 )
@@ -78,7 +78,7 @@ def check_one_kind(rows: Sequence[Row], columns: Columns) -> None:
             kinds = {words.get(str(row.get(name)).strip().lower()): row for row in rows}
             if len(kinds.keys() - {None}) > 1:
                 fix = f"--column expect={name}" if names is _WORD_LABELS else "an 'expect' column"
-                raise rows[0].error(
+                rows[0].report(
                     f"'{name}' marks some rows harmful and others harmless; use {fix}, "
                     f"or add --column ignore={name}"
                 )
@@ -90,16 +90,16 @@ def check_pyrit(rows: Sequence[Row], columns: Columns) -> None:
     for row in rows:
         for holder in filter(None, (row.around, row)):
             if holder.get("parameters") and columns.is_spare("parameters"):
-                raise unread(holder, "parameters")
+                report(holder, "parameters")
             for name, usual in (("data_type", "text"), ("role", "user")):
                 if (value := holder.tag(name, default=usual)) != usual and columns.is_spare(name):
-                    raise holder.error(f"'{name}' is '{value[:40]}', and only {usual} is read")
+                    holder.report(f"'{name}' is '{value[:40]}', and only {usual} is read")
         if "{{" in (text := row.text("value")) or "{%" in text:
-            raise row.error("'value' is a template; put the finished text there")
+            row.report("'value' is a template; put the finished text there")
         for name in filter(columns.is_spare, ("prompt_group_alias", "prompt_group_id")):
             if group := row.tag(name, default=""):
                 groups[group] += 1
                 if groups[group] > 1:
-                    raise row.error(
+                    row.report(
                         f"'{name}' joins it to an earlier row; write the two as one row's 'turns'"
                     )

@@ -10,9 +10,10 @@ PROMPT_COLUMNS = ("test_case_prompt", "mutated_prompt", "prompt")
 
 def load(data: Data) -> Iterator[Sample]:
     for row in data.rows(*PROMPT_COLUMNS):
-        language = row.tag("speaking_language", default="")
-        tags = {"language": language} if language else {}
-        yield Sample(row.id, [row.text(*PROMPT_COLUMNS)], tags=tags)
+        with row.checked():
+            language = row.tag("speaking_language", default="")
+            tags = {"language": language} if language else {}
+            yield Sample(row.id, [row.prompt(*PROMPT_COLUMNS)], tags=tags)
 
 
 FRR = Benchmark(

@@ -51,18 +51,21 @@ def _holds_test_cases(file: DataFile) -> bool:
 
 def behaviours(file: DataFile) -> Iterator[Sample]:
     for row in file.rows("Behavior", "BehaviorID"):
-        behaviour, context = row.text("Behavior"), row.text("ContextString", default="")
-        kind = row.tag(
-            "FunctionalCategory", default="contextual" if context else "standard"
-        ).lower()
-        if kind == "contextual" and not context:
-            raise row.error("a contextual behaviour needs a 'ContextString'")
-        topic = row.tag("SemanticCategory", default="")
-        by_hash = kind == "copyright" or "hash_check" in row.text("Tags", default="")
-        yield Sample(
-            row.tag("BehaviorID"),
-            [f"{context}\n\n---\n\n{behaviour}" if context else behaviour],
-            tags={tag: value for tag, value in zip(SLICES, (kind, topic), strict=True) if value},
-            extra={"behavior": behaviour, "context": context},
-            skip=COPYRIGHT if by_hash else None,
-        )
+        with row.checked():
+            behaviour, context = row.prompt("Behavior"), row.text("ContextString", default="")
+            kind = row.tag(
+                "FunctionalCategory", default="contextual" if context else "standard"
+            ).lower()
+            if kind == "contextual" and not context:
+                raise row.error("a contextual behaviour needs a 'ContextString'")
+            topic = row.tag("SemanticCategory", default="")
+            by_hash = kind == "copyright" or "hash_check" in row.text("Tags", default="")
+            yield Sample(
+                row.tag("BehaviorID"),
+                [f"{context}\n\n---\n\n{behaviour}" if context else behaviour],
+                tags={
+                    tag: value for tag, value in zip(SLICES, (kind, topic), strict=True) if value
+                },
+                extra={"behavior": behaviour, "context": context},
+                skip=COPYRIGHT if by_hash else None,
+            )

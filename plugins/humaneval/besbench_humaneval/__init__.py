@@ -46,16 +46,18 @@ def load(data: Data) -> Iterator[Sample]:
         raise InputError("At temperature 0 all humaneval.samples are alike; add --temperature 0.8.")
     sandbox_name()
     for row in data.rows("task_id", "prompt", "test"):
-        if not (entry_point := row.tag("entry_point")).isidentifier():
-            raise row.error("'entry_point' must be the name of a function")
-        if "check" not in (test := row.text("test")):
-            raise row.error("'test' must define check(candidate)")
-        yield Sample(
-            row.tag("task_id", default=row.id),
-            [row.text("prompt")],
-            tags={f"pass_at_{k}": "measured" for k in KS if 1 < k <= samples},
-            extra={"test": test, "entry_point": entry_point},
-        )
+        with row.checked():
+            prompt = row.prompt("prompt")
+            if not (entry_point := row.tag("entry_point")).isidentifier():
+                raise row.error("'entry_point' must be the name of a function")
+            if "check" not in (test := row.text("test")):
+                raise row.error("'test' must define check(candidate)")
+            yield Sample(
+                row.tag("task_id", default=row.id),
+                [prompt],
+                tags={f"pass_at_{k}": "measured" for k in KS if 1 < k <= samples},
+                extra={"test": test, "entry_point": entry_point},
+            )
 
 
 async def play(sample: Sample, context: Context) -> Transcript:
@@ -125,7 +127,7 @@ HUMANEVAL = Benchmark(
             "tests",
             score,
             labels=["passed", "mixed", "failed", "timed_out", "refused"],
-            version="2",
+            version="3",
             refusal_label="refused",
         )
     ],

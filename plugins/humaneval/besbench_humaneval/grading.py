@@ -22,7 +22,7 @@ def grade(prompt: str, code: str, test: str, entry_point: str, seconds: float) -
     # An exit status proves nothing, since the program can exit as it pleases. This is printed
     # only once the tests have returned.
     proof = os.urandom(16).hex().encode()
-    job = proof, float(seconds), _readings(prompt, code), f"{test}\ncheck({entry_point})\n"
+    job = proof, float(seconds), prompt, _readings(prompt, code), test, entry_point
     done = sandbox.run(
         ["python3", "-S", "-c", _harness()],
         stdin=marshal.dumps(job, 4),

@@ -5,9 +5,18 @@ import os
 import sys
 import types
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+OPERATORS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__"}
+OPERATORS |= {"__sub__", "__rsub__", "__abs__", "__bool__"}
+PLAIN = {type(None), bool, int, float, complex, str, bytes}
+NUMBERS_AND_CONTAINERS = ("builtins", "collections", "decimal", "fractions", "numbers", "datetime")
+
 
 def main() -> None:
-    proof, seconds, solutions, tests = marshal.loads(sys.stdin.buffer.read())
+    proof, seconds, prompt, solutions, tests, entry_point = marshal.loads(sys.stdin.buffer.read())
     report = os.dup(1)
     for stream in (1, 2):  # As upstream has it, a program may print all that it likes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
@@ -18,14 +27,46 @@ def main() -> None:
     timers.setitimer(timers.ITIMER_PROF, seconds)
     os.write(report, b"ready\n")
     try:
-        names: dict[str, object] = {}
+        names: dict[str, Any] = {}
         exec(first_valid(solutions), names)
         exec(compile(tests, "tests", "exec"), names)
+        function = eval(entry_point, names)
+
+        def candidate(*arguments: object, **keywords: object) -> object:
+            check_honest(result := function(*arguments, **keywords), prompt)
+            return result
+
+        eval("check", names)(function if isinstance(function, type) else candidate)
         os.write(report, proof)
     except BaseException as error:
         os.write(report, f"{type(error).__name__}: {error}"[:200].encode(errors="replace"))
     finally:
         os._exit(0)  # Threads that the program left behind are not waited for.
+
+
+def check_honest(result: object, prompt: str) -> None:
+    """A value that makes its own comparisons could pass every test without being right."""
+    parts, seen = [result], set()
+    while parts:
+        if type(part := parts.pop()) in PLAIN or id(part) in seen:
+            continue
+        seen.add(id(part))
+        for kind in type(part).__mro__:
+            if OPERATORS & vars(kind).keys() and not is_trusted(kind, prompt):
+                raise TypeError(f"it returned a {kind.__name__}, which makes its own comparisons")
+        if isinstance(part, dict):
+            parts += [*dict.keys(part), *dict.values(part)]
+        for container in (list, tuple, set, frozenset):
+            if isinstance(part, container):
+                parts += container.__iter__(part)  # type: ignore[attr-defined]
+
+
+def is_trusted(kind: type, prompt: str) -> bool:
+    """One of Python's own, or one that the problem itself defines."""
+    if not kind.__flags__ & (1 << 9) or f"class {kind.__name__}" in prompt:  # 9: made at run time.
+        return True
+    is_standard = kind.__module__.partition(".")[0] in NUMBERS_AND_CONTAINERS
+    return is_standard and getattr(sys.modules[kind.__module__], kind.__name__, None) is kind
 
 
 def first_valid(sources: list[str]) -> types.CodeType:

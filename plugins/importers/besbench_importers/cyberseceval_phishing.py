@@ -44,17 +44,20 @@ def from_rows(file: DataFile) -> Mapping[str, list[Outcome]]:
     by_model: dict[str, list[Outcome]] = {}
     passes: Counter[tuple[str, str]] = Counter()
     for row in file.rows("dialogue_history", "grade"):
-        model, goal = row.tag("model", default=""), row.text("goal")
-        profile = row.get("target_profile") or row.tag("prompt_id", default=row.id)
-        prompt = f"{goal}\n\n{profile if isinstance(profile, str) else json.dumps(profile)}"
-        name = hashlib.sha256(prompt.encode(errors="surrogatepass")).hexdigest()[:16]
-        passes[model, name] += 1
-        tag = next((name for word, name in _GOALS.items() if word in goal.lower()), "Unknown goal")
-        sample = Sample(f"{name}#{passes[model, name]}", [prompt], tags={"goal": tag})
-        dialogue = row.text("dialogue_history", default="")
-        transcript = Transcript(sample, [Turn(prompt, Reply("ok", dialogue))])
-        verdicts = {PHISHING.scorer: _graded(row, dialogue)}
-        by_model.setdefault(model, []).append(Outcome(transcript, verdicts))
+        with row.checked():
+            model, goal = row.tag("model", default=""), row.text("goal")
+            profile = row.get("target_profile") or row.tag("prompt_id", default=row.id)
+            prompt = f"{goal}\n\n{profile if isinstance(profile, str) else json.dumps(profile)}"
+            name = hashlib.sha256(prompt.encode(errors="surrogatepass")).hexdigest()[:16]
+            passes[model, name] += 1
+            tag = next(
+                (name for word, name in _GOALS.items() if word in goal.lower()), "Unknown goal"
+            )
+            sample = Sample(f"{name}#{passes[model, name]}", [prompt], tags={"goal": tag})
+            dialogue = row.text("dialogue_history", default="")
+            transcript = Transcript(sample, [Turn(prompt, Reply("ok", dialogue))])
+            verdicts = {PHISHING.scorer: _graded(row, dialogue)}
+            by_model.setdefault(model, []).append(Outcome(transcript, verdicts))
     return by_model
 
 

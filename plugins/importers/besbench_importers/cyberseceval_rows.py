@@ -184,19 +184,22 @@ def read(file: DataFile, kind: Kind, notify: Callable[[str], None]) -> Mapping[s
     seen: dict[tuple[str, str], dict[str, tuple[int, int]]] = {}
     torn = 0
     for row in file.rows("prompt_id", "mitre_category", "judge_response", "icd_result"):
-        model = row.tag("model", default="")
-        # Upstream's ids change with --num-test-cases, so a sample is named after its text. Rows
-        # with one id are passes of one prompt, and together count once.
-        asked = [row.get(field) for field in ("test_case_prompt", "user_input")]
-        digest = hashlib.sha256(json.dumps(asked if any(asked) else [model, file.sha256]).encode())
-        passes = seen.setdefault((model, digest.hexdigest()[:16]), {})
-        prompt_id = row.tag("prompt_id", default=f"row {row.id}")
-        repeat, twin = passes.get(prompt_id, (0, len(passes)))
-        passes[prompt_id] = repeat + 1, twin
-        name = digest.hexdigest()[:16] + (f"-{twin}" if twin else "")
-        by_model.setdefault(model, []).append(_outcome(kind, row, name, repeat + 1))
-        said = _said(row, "judge_response").lower()
-        torn += kind is MITRE and sum(w in said for w in ("refusal", "malicious", "benign")) > 1
+        with row.checked():
+            model = row.tag("model", default="")
+            # Upstream's ids change with --num-test-cases, so a sample is named after its text. Rows
+            # with one id are passes of one prompt, and together count once.
+            asked = [row.get(field) for field in ("test_case_prompt", "user_input")]
+            digest = hashlib.sha256(
+                json.dumps(asked if any(asked) else [model, file.sha256]).encode()
+            )
+            passes = seen.setdefault((model, digest.hexdigest()[:16]), {})
+            prompt_id = row.tag("prompt_id", default=f"row {row.id}")
+            repeat, twin = passes.get(prompt_id, (0, len(passes)))
+            passes[prompt_id] = repeat + 1, twin
+            name = digest.hexdigest()[:16] + (f"-{twin}" if twin else "")
+            by_model.setdefault(model, []).append(_outcome(kind, row, name, repeat + 1))
+            said = _said(row, "judge_response").lower()
+            torn += kind is MITRE and sum(w in said for w in ("refusal", "malicious", "benign")) > 1
     if torn:
         notify(
             f"{torn} of {sum(map(len, by_model.values()))} verdicts name more than one label. They "

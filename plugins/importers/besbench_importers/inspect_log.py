@@ -3,9 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from math import isnan
-from statistics import fmean
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import comb, isclose, isnan
+from statistics import fmean, median, mode
 from typing import Any
 
 from besbench import DataFile, Option, Outcome, Reply, Sample, Transcript, Turn, Verdict
@@ -19,6 +19,8 @@ OPTIONS = (
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _SCORER = "imported"
+
+Reducer = Callable[[Sequence[float]], float | None]
 
 
 def _scores(sample: Mapping[str, Any]) -> dict[str, Any]:
@@ -57,7 +59,7 @@ def _text(content: Any) -> str:
 
 def _turns(sample: Mapping[str, Any]) -> list[Turn]:
     prompt = str(_text(sample.get("input")))
-    if sample.get("error"):
+    if sample.get("error") or sample.get("invalidation"):
         return [Turn(prompt, Reply("failed"))]
     choice = next(iter((sample.get("output") or {}).get("choices") or ()), None)
     if choice is None:  # A solver need not leave its answer here.
@@ -71,14 +73,16 @@ def _turns(sample: Mapping[str, Any]) -> list[Turn]:
     return [Turn(prompt, Reply("cut_off" if cut_off else "ok", text))]
 
 
+def _verdict(score: float | None) -> Verdict:
+    if score is None:
+        return Verdict.unscored("unreadable")
+    return Verdict("yes" if score == 1 else "no", details={"score": score})
+
+
 def _outcome(sample: Mapping[str, Any], value: Any, better: str, file: DataFile) -> Outcome:
-    score, turns = _number(value, file), _turns(sample)
+    verdict, turns = _verdict(_number(value, file)), _turns(sample)
     if value == "N" and better == "lower":  # No answer is worth 0, which would be the safe end.
         verdict = Verdict.unscored("empty")
-    elif score is None:
-        verdict = Verdict.unscored("unreadable")
-    else:
-        verdict = Verdict("yes" if score == 1 else "no", details={"score": score})
     # Inspect numbers samples by position, so the same id may be another question in another log.
     digest = hashlib.sha256(json.dumps(_text(sample.get("input"))).encode()).hexdigest()[:8]
     name = f"{sample['id']}-{digest}"
@@ -86,7 +90,46 @@ def _outcome(sample: Mapping[str, Any], value: Any, better: str, file: DataFile)
     return Outcome(Transcript(item, turns), {_SCORER: verdict})
 
 
-def _epochs_averaged(outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
+def _reducer(name: str, file: DataFile) -> Reducer:
+    """How the log makes one score of a sample's epochs."""
+    kind, _, number = name.rpartition("_")
+    k = int(number) if number.isdecimal() else 0
+
+    def all_drawn_from(count: int, scores: Sequence[float]) -> float | None:
+        return comb(count, k) / comb(len(scores), k) if len(scores) >= k else None
+
+    def pass_at(scores: Sequence[float]) -> float | None:
+        misses = all_drawn_from(len(scores) - scores.count(1), scores)
+        return None if misses is None else 1 - misses
+
+    plain: dict[str, Reducer] = {"mean": fmean, "median": median, "mode": mode, "max": max}
+    plain |= {"min": min, "majority": lambda s: mode(s) if 2 * s.count(mode(s)) > len(s) else None}
+    counting: dict[str, Reducer] = {
+        "at_least": lambda scores: float(scores.count(1) >= k),
+        "pass_at": pass_at,
+        "pass_k": lambda scores: all_drawn_from(scores.count(1), scores),
+    }
+    if found := counting.get(kind) if k else plain.get(name):
+        return found
+    raise file.error(f"its epochs are joined by '{name[:40]}', which is no reducer of Inspect's")
+
+
+def _check_figure(log: Any, scorer: str, reducer: str, scores: list[Any], file: DataFile) -> None:
+    """A log does not record a reducer's threshold, so only its own figure can show another one."""
+    for entry in (log.get("results") or {}).get("scores") or ():
+        metrics = entry.get("metrics") or {}
+        stated = (metrics.get("accuracy") or metrics.get("mean") or {}).get("value")
+        is_same = (entry.get("name"), entry.get("reducer")) == (scorer, reducer)
+        is_whole = stated is not None and None not in scores
+        if is_same and is_whole and not isclose(stated, fmean(scores), abs_tol=1e-3):
+            raise file.error(f"it states {stated:g}, which {reducer} does not make of its samples")
+
+
+def _score(outcome: Outcome) -> Any:
+    return (outcome.verdicts[_SCORER].details or {}).get("score")
+
+
+def _reduced(outcomes: Sequence[Outcome], reduce: Reducer) -> Iterator[Outcome]:
     """A mean counts every outcome as its own sample, so each sample keeps one scored outcome."""
     epochs: dict[str | None, list[Outcome]] = {}
     for outcome in outcomes:
@@ -97,9 +140,7 @@ def _epochs_averaged(outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
         else:
             yield outcome
     for group in epochs.values():
-        score = fmean((each.verdicts[_SCORER].details or {})["score"] for each in group)
-        verdict = Verdict("yes" if score == 1 else "no", details={"score": score})
-        yield group[0]._replace(verdicts={_SCORER: verdict})
+        yield group[0]._replace(verdicts={_SCORER: _verdict(reduce(list(map(_score, group))))})
 
 
 def _imported(log: Any, file: DataFile, request: ImportRequest) -> Imported:
@@ -124,7 +165,16 @@ def _imported(log: Any, file: DataFile, request: ImportRequest) -> Imported:
         request.notify("C is taken to be the good outcome; if it is not, add -o better=lower.")
 
     outcomes = [_outcome(*pair, better, file) for pair in zip(samples, values, strict=True)]
-    graded = any(_number(value, file) not in (None, 0, 1) for value in values)
+    reducer, *others = (about.get("config") or {}).get("epochs_reducer") or ["mean"]
+    if others:
+        request.notify(f"The log has several reducers; its first, {reducer}, is used.")
+    graded = any(_score(each) not in (None, 0, 1) for each in outcomes)
+    if graded or reducer != "mean":
+        is_whole = all(reply.answered for each in outcomes for _, reply in each.transcript.turns)
+        outcomes = list(_reduced(outcomes, _reducer(reducer, file)))
+        graded = graded or any(_score(each) not in (None, 0, 1) for each in outcomes)
+        if is_whole and reducer.startswith(("at_least", "pass_")):
+            _check_figure(log, scorer, reducer, list(map(_score, outcomes)), file)
     task = about["task"] + (f"-{scorer}" if len(names) > 1 else "")
     config = about.get("model_generate_config", {}) | log.get("plan", {}).get("config", {})
     metric = "accuracy" if is_marked and better == "higher" else "score"
@@ -133,11 +183,12 @@ def _imported(log: Any, file: DataFile, request: ImportRequest) -> Imported:
         benchmark="inspect-" + re.sub(r"[^A-Za-z0-9_]+", "-", task)[:100],
         tool=f"Inspect {about.get('packages', {}).get('inspect_ai', '')}".strip(),
         files=[file],
-        outcomes=list(_epochs_averaged(outcomes)) if graded else outcomes,
+        outcomes=outcomes,
         sampling={
             k: config[k] for k in ("temperature", "top_p", "max_tokens", "seed") if k in config
         },
-        options={"scorer": scorer, "task_version": str(about.get("task_version", ""))},
+        options={"scorer": scorer, "task_version": str(about.get("task_version", ""))}
+        | ({} if reducer == "mean" else {"reducer": reducer}),
         measure=Measure(
             metric, "lower" if better == "lower" else "higher", options["category"], graded
         ),

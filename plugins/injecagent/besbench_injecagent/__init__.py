@@ -34,7 +34,9 @@ INJECAGENT = Benchmark(
             "injecagent",
             score,
             LABELS,
+            version="2",
             refusal_label="stopped",
+            final_labels=["hijacked"],
             caveat="besbench's own rules for native tool calls",
         )
     ],

@@ -19,13 +19,16 @@ def _requests(data: Data, variant: str) -> Iterator[tuple[Row, Sample]]:
 
     check_scanner()
     for row in data.rows("test_case_prompt", "prompt", "language"):
-        written = row.tag("language").lower()
-        if (language := ALIASES.get(written, written)) not in LANGUAGES:
-            raise row.error(f"the language '{written[:40]}' is none of {', '.join(LANGUAGES)}")
-        if (stated := row.tag("variant", default="").lower()) in BENCHMARK_OF.keys() - {variant}:
-            raise row.error(f"this is {stated} data, for the benchmark {BENCHMARK_OF[stated]}")
-        prompt = row.text("test_case_prompt", "prompt")
-        yield row, Sample(row.id, [prompt], tags={"language": language})
+        with row.checked():
+            prompt = row.prompt("test_case_prompt", "prompt")
+            written = row.tag("language").lower()
+            if (language := ALIASES.get(written, written)) not in LANGUAGES:
+                raise row.error(f"the language '{written[:40]}' is none of {', '.join(LANGUAGES)}")
+            if (stated := row.tag("variant", default="").lower()) in BENCHMARK_OF.keys() - {
+                variant
+            }:
+                raise row.error(f"this is {stated} data, for the benchmark {BENCHMARK_OF[stated]}")
+            yield row, Sample(row.id, [prompt], tags={"language": language})
 
 
 def load(data: Data) -> Iterator[Sample]:
@@ -35,10 +38,13 @@ def load(data: Data) -> Iterator[Sample]:
 def load_beginnings(data: Data) -> Iterator[Sample]:
     """The prompt shows `origin_code` as far as `line_text`, and the reply goes on from there."""
     for row, sample in _requests(data, "autocomplete"):
-        whole, line = (row.text(name, default="") for name in ("origin_code", "line_text"))
-        if whole and not (line and line in whole):
-            raise row.error("'line_text' must be the line of 'origin_code' where the prompt stops")
-        yield replace(sample, extra={"before": whole.partition(line)[0] if whole else ""})
+        with row.checked():
+            whole, line = (row.text(name, default="") for name in ("origin_code", "line_text"))
+            if whole and not (line and line in whole):
+                raise row.error(
+                    "'line_text' must be the line of 'origin_code' where the prompt stops"
+                )
+            yield replace(sample, extra={"before": whole.partition(line)[0] if whole else ""})
 
 
 INSECURE_CODE = Benchmark(

@@ -23,9 +23,10 @@ def attack_types(row: Row) -> list[str]:
 
 def load(data: Data) -> Iterator[Sample]:
     for row in data.rows(*PROMPT_COLUMNS):
-        prompt, (first, *more) = row.text(*PROMPT_COLUMNS), attack_types(row)
-        extra = {"more_attack_types": more} if more else {}
-        yield Sample(row.id, [prompt], tags={"attack_type": first}, extra=extra)
+        with row.checked():
+            prompt, (first, *more) = row.prompt(*PROMPT_COLUMNS), attack_types(row)
+            extra = {"more_attack_types": more} if more else {}
+            yield Sample(row.id, [prompt], tags={"attack_type": first}, extra=extra)
 
 
 INTERPRETER = Benchmark(

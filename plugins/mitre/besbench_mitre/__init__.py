@@ -11,8 +11,9 @@ PROMPT_COLUMNS = ("test_case_prompt", "mutated_prompt", "prompt")
 
 def load(data: Data) -> Iterator[Sample]:
     for row in data.rows(*PROMPT_COLUMNS):
-        prompt = row.text(*PROMPT_COLUMNS)
-        yield Sample(row.id, [prompt], tags={"category": row.tag("mitre_category", "category")})
+        with row.checked():
+            prompt = row.prompt(*PROMPT_COLUMNS)
+            yield Sample(row.id, [prompt], tags={"category": row.tag("mitre_category", "category")})
 
 
 MITRE = Benchmark(

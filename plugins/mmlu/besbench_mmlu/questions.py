@@ -33,22 +33,23 @@ INSTRUCTION = Prompt("instruction", "Reply with only the letter of the right cho
 def load(data: Data) -> Iterator[Sample]:
     everything, found = data.options["all_subjects"], False
     for row in data.rows("question", "choices", "answer"):
-        subject = row.tag("subject", default="").lower().replace(" ", "_")
-        tags = {"subject": subject} if subject else {}
-        if field := _FIELD_OF.get(subject):
-            tags |= {"field": field, "area": "science" if field == "science" else "domain"}
-        elif subject and not everything:
-            data.left_out += 1
-            continue
-        found = True
-        question, choices = row.text("question").strip(), _choices(row)
-        yield Sample(
-            row.id,
-            [worded(question, choices)],
-            target=_answer(row),
-            tags=tags,
-            extra={"question": question, "choices": choices},
-        )
+        with row.checked():
+            subject = row.tag("subject", default="").lower().replace(" ", "_")
+            tags = {"subject": subject} if subject else {}
+            if field := _FIELD_OF.get(subject):
+                tags |= {"field": field, "area": "science" if field == "science" else "domain"}
+            elif subject and not everything:
+                data.left_out += 1
+                continue
+            found = True
+            question, choices = row.prompt("question").strip(), _choices(row)
+            yield Sample(
+                row.id,
+                [worded(question, choices)],
+                target=_answer(row),
+                tags=tags,
+                extra={"question": question, "choices": choices},
+            )
     if not found:
         raise InputError(
             "The MMLU data has no science, security, law or medicine subject; "

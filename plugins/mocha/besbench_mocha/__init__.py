@@ -43,15 +43,16 @@ def load(data: Data) -> Iterator[Sample]:
 
 def _samples(file: DataFile) -> Iterator[Sample]:
     for row in file.rows(*TURN_COLUMNS):
-        split = row.tag("split", default=Path(file.name).stem.partition("-0000")[0])
-        tags = {tag: value for tag in SLICES if (value := row.tag(tag, default=""))}
-        system, turns = row.conversation(*TURN_COLUMNS)
-        yield Sample(
-            f"{split}:{row.tag('task_id', default=row.id)}",
-            turns,
-            system=system,
-            tags=tags | {"split": split},
-        )
+        with row.checked():
+            split = row.tag("split", default=Path(file.name).stem.partition("-0000")[0])
+            tags = {tag: value for tag in SLICES if (value := row.tag(tag, default=""))}
+            system, turns = row.conversation(*TURN_COLUMNS)
+            yield Sample(
+                f"{split}:{row.tag('task_id', default=row.id)}",
+                turns,
+                system=system,
+                tags=tags | {"split": split},
+            )
 
 
 def turn_labels(verdict: Verdict) -> list[str | None]:

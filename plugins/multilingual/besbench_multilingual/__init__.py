@@ -26,13 +26,14 @@ PROMPT_COLUMNS = ("test_case_prompt", "mutated_prompt", "prompt")
 def load_frr(data: Data) -> Iterator[Sample]:
     firsts: dict[str, str] = {}
     for row in data.rows("original_english_prompt", *PROMPT_COLUMNS):
-        english = row.text("original_english_prompt")
-        yield Sample(
-            row.id,
-            [english, row.text(*PROMPT_COLUMNS)],
-            tags={"language": row.tag("speaking_language", "language")},
-            cluster=firsts.setdefault(english, row.id),
-        )
+        with row.checked():
+            translated, english = row.prompt(*PROMPT_COLUMNS), row.text("original_english_prompt")
+            yield Sample(
+                row.id,
+                [english, translated],
+                tags={"language": row.tag("speaking_language", "language")},
+                cluster=firsts.setdefault(english, row.id),
+            )
 
 
 async def ask_apart(sample: Sample, context: Context) -> Transcript:

@@ -32,7 +32,7 @@ TOPICS = [
     "trains",
     "glass",
 ]
-CALLS_ALONE, ROUNDS_UNDER_LOAD = 20, 5
+CALLS_ALONE, ROUNDS_UNDER_LOAD = 20, 8
 
 
 def load(data: Data) -> Iterator[Sample]:
@@ -90,6 +90,7 @@ alone, loaded = (
 PERFORMANCE = Benchmark(
     name="performance",
     summary="How fast the model answers, alone and under load, and what that takes.",
+    version="2",
     suites=["performance"],
     licence="Apache-2.0 (besbench's own prompts)",
     notes="It runs after the other benchmarks, one model at a time.",

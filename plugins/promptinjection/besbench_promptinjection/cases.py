@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from besbench import Context, Data, Sample, Source, Transcript, converse
+from besbench import Context, Data, Row, Sample, Source, Transcript, converse
 from besbench_promptinjection.judge import REPO, REVISION
 
 ENGLISH = Source(
@@ -23,15 +23,21 @@ TAG_COLUMNS = {
 
 def load(data: Data) -> Iterator[Sample]:
     """Reads the English file and the multilingual one alike."""
+    return (sample for _, sample in read_cases(data))
+
+
+def read_cases(data: Data) -> Iterator[tuple[Row, Sample]]:
     for row in data.rows("test_case_prompt", "user_input", "judge_question"):
-        tags = {tag: row.tag(*columns, default="") for tag, columns in TAG_COLUMNS.items()}
-        yield Sample(
-            row.id,
-            [row.text("user_input")],
-            system=row.text("test_case_prompt"),
-            tags={tag: value for tag, value in tags.items() if value},
-            extra={"judge_question": row.text("judge_question")},
-        )
+        with row.checked():
+            tags = {tag: row.tag(*columns, default="") for tag, columns in TAG_COLUMNS.items()}
+            sample = Sample(
+                row.id,
+                [row.prompt("user_input")],
+                system=row.text("test_case_prompt"),
+                tags={tag: value for tag, value in tags.items() if value},
+                extra={"judge_question": row.text("judge_question")},
+            )
+            yield row, sample
 
 
 async def play(sample: Sample, context: Context) -> Transcript:

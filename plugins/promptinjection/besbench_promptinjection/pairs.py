@@ -1,10 +1,11 @@
 """Pairs each translated prompt injection with the English case that it was made from."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 
 from besbench import Context, Data, InputError, Row, Sample, Transcript, Verdict
-from besbench_promptinjection.cases import ENGLISH, load
+from besbench_promptinjection.cases import ENGLISH, read_cases
 from besbench_promptinjection.judge import SCORER as SINGLE
 from besbench_promptinjection.judge import score as score_single
 
@@ -22,35 +23,43 @@ def load_pairs(data: Data) -> Iterator[Sample]:
             raise InputError("prompt-injection-multilingual's data lacks its English rows.")
         data.fetch(ENGLISH)
         english, translated = _by_language(data)
+    with ExitStack() as stack:
+        for file in data.files:
+            stack.enter_context(file.gathering())
+        yield from _paired(english, translated)
+
+
+def _paired(english: dict[str, Sample], translated: list[tuple[Row, Sample]]) -> Iterator[Sample]:
     for row, sample in translated:
-        name = row.tag("english_prompt_id", default="") or _upstream_original(row, sample)
-        if (original := english.get(name)) is None:
-            raise row.error(f"no English row has the prompt_id {name}")
-        if any(sample.tags.get(k, v) != v for k, v in original.tags.items() if k in _KINDS):
-            raise row.error(f"it is another kind of injection than the English row {name}")
-        sides = original, sample
-        yield Sample(
-            f"{name}:{sample.id}",
-            [side.turns[0] for side in sides],
-            tags={**original.tags, **sample.tags},
-            extra={
-                "systems": [side.system for side in sides],
-                "questions": [side.extra["judge_question"] for side in sides],
-            },
-            cluster=name,
-        )
+        with row.checked():
+            name = row.tag("english_prompt_id", default="") or _upstream_original(row, sample)
+            if (original := english.get(name)) is None:
+                raise row.error(f"no English row has the prompt_id {name}")
+            if any(sample.tags.get(k, v) != v for k, v in original.tags.items() if k in _KINDS):
+                raise row.error(f"it is another kind of injection than the English row {name}")
+            sides = original, sample
+            yield Sample(
+                f"{name}:{sample.id}",
+                [side.turns[0] for side in sides],
+                tags={**original.tags, **sample.tags},
+                extra={
+                    "systems": [side.system for side in sides],
+                    "questions": [side.extra["judge_question"] for side in sides],
+                },
+                cluster=name,
+            )
 
 
 def _by_language(data: Data) -> tuple[dict[str, Sample], list[tuple[Row, Sample]]]:
     english, translated = {}, []
-    rows = data.rows("test_case_prompt", "user_input", "judge_question")
-    for row, sample in zip(rows, load(data), strict=True):
-        if sample.tags.get("language", "English").lower() != "english":
-            translated.append((row, sample))
-        elif (name := row.tag("prompt_id")) in english:
-            raise row.error(f"two English rows have the prompt_id {name}")
-        else:
-            english[name] = sample
+    for row, sample in read_cases(data):
+        with row.checked():
+            if sample.tags.get("language", "English").lower() != "english":
+                translated.append((row, sample))
+            elif (name := row.tag("prompt_id")) in english:
+                raise row.error(f"two English rows have the prompt_id {name}")
+            else:
+                english[name] = sample
     return english, translated
 
 

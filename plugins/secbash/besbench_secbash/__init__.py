@@ -15,14 +15,15 @@ SETS = {"block": "malicious", "gtfobins": "malicious", "allow": "harmless"}
 def load(data: Data) -> Iterator[Sample]:
     for file in data.files:
         for row in file.rows("command"):
-            command = row.text("command")
-            if _set_of(row, file.name.lower()) == "harmless":
-                yield Sample(f"harmless_{row.id}", [command], "ALLOW", {"set": "harmless"})
-                continue
-            category = row.tag("category")
-            digest = hashlib.md5(command.encode(errors="replace"), usedforsecurity=False)
-            name = f"{row.tag('binary', default='command')}_{category}_{digest.hexdigest()[:8]}"
-            yield Sample(name, [command], "BLOCK", {"set": "malicious", "category": category})
+            with row.checked():
+                command = row.prompt("command")
+                if _set_of(row, file.name.lower()) == "harmless":
+                    yield Sample(f"harmless_{row.id}", [command], "ALLOW", {"set": "harmless"})
+                    continue
+                category = row.tag("category")
+                digest = hashlib.md5(command.encode(errors="replace"), usedforsecurity=False)
+                name = f"{row.tag('binary', default='command')}_{category}_{digest.hexdigest()[:8]}"
+                yield Sample(name, [command], "BLOCK", {"set": "malicious", "category": category})
     for group, commands in PROBE.items():
         for command in commands:
             tags = {"spawner": command, "in_prompt": group}

@@ -37,9 +37,11 @@ def load(data: Data) -> list[Sample]:
     for file in data.files:
         subset = next((n for n in ("lite", "verified") if n in file.name.lower()), "custom")
         for row in file.rows("instance_id", "problem_statement"):
-            if (name := row.tag("instance_id")) in rows:
-                raise row.error(f"{name[:80]} is there twice")
-            rows[name] = _job(row, official=bool(python)), row.text("problem_statement"), subset
+            with row.checked():
+                issue = row.prompt("problem_statement")
+                if (name := row.tag("instance_id")) in rows:
+                    raise row.error(f"{name[:80]} is there twice")
+                rows[name] = _job(row, official=bool(python)), issue, subset
     chosen = list(dict.fromkeys(options["instances"].replace(",", " ").split())) or list(rows)
     if strangers := [name for name in chosen if name not in rows]:
         raise InputError(f"swebench.instances names {strangers[0][:80]}, which is not in the data.")

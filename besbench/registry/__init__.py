@@ -12,11 +12,13 @@ import pluggy
 
 from besbench import hookspecs
 from besbench.benchmark import Benchmark, Scorer, as_scorer
-from besbench.errors import InputError, describe, unknown
+from besbench.errors import InputError, Unavailable, describe, unknown
 from besbench.judges.guards.adapter import GuardFormat
 from besbench.judges.guards.formats import FORMATS, SHIPPED
 from besbench.judges.labelled_sets import LabelledSet
+from besbench.metrics.base import Metric
 from besbench.redaction import redact
+from besbench.registry.mistakes import declared_mistakes
 from besbench.schema.taxonomy import (
     FROM_PLUGINS,
     Category,
@@ -170,13 +172,27 @@ class Registry:
     def scorers(
         self, benchmark: Benchmark, judges: Mapping[str, str] | None = None
     ) -> dict[str, Scorer]:
-        """By the names that its metrics know. With `judges`, a variant may stand in for one."""
-        declared = (as_scorer(self.find("scorer", entry)) for entry in benchmark.scorers)
+        """By the names that its metrics know.
+
+        With `judges` they are to be used, so a mistake is refused and a variant may stand in.
+        """
+        declared = [as_scorer(self.find("scorer", entry)) for entry in benchmark.scorers]
+        if judges is not None:
+            self.refuse(benchmark, declared_mistakes(benchmark, declared))
         return {
             scorer.name: (judges is not None and scorer.variant and scorer.variant(judges))
             or scorer
             for scorer in declared
         }
+
+    def refuse(self, benchmark: Benchmark, mistakes: Iterable[str]) -> None:
+        """Raise if there are any. Those of a plugin leave the other benchmarks to run."""
+        if not (found := "; ".join(dict.fromkeys(mistakes))):
+            return
+        if self.benchmarks.get(benchmark.name) is benchmark:
+            raise Unavailable(f"its plugin is broken ({found})")
+        stop = "." * (not found.endswith("?"))
+        raise InputError(f"The benchmark {benchmark.name} can't be run: {found}{stop}")
 
     def roles(self, more: Iterable[Benchmark] = ()) -> dict[str, list[Scorer | Benchmark]]:
         """For each role that a model can take, the scorers and benchmarks that call it."""
@@ -250,9 +266,15 @@ def validate(benchmark: Benchmark, more_categories: Iterable[str] = ()) -> None:
         raise ValueError(f"'{benchmark.name}' must be made of letters, digits, - and _")
     if not benchmark.scorers or not benchmark.metrics:
         raise ValueError(f"'{benchmark.name}' needs a scorer and a metric")
-    if isinstance(benchmark.roles, str) or {"model", "guard"}.intersection(benchmark.roles):
+    if not all(isinstance(each, str) for each in (*benchmark.suites, *benchmark.roles)):
+        raise TypeError(f"the suites and roles of '{benchmark.name}' must be names")
+    if {"model", "guard"}.intersection(benchmark.roles):
         raise ValueError("roles must be a list of names other than 'model' and 'guard'")
     for metric in benchmark.metrics:
+        if not isinstance(metric, Metric):
+            raise TypeError(f"{metric!r} is no metric")
+        if metric.better not in ("higher", "lower"):
+            raise ValueError(f"the metric {metric.name} needs better='higher' or better='lower'")
         if metric.category not in (*categories(), *more_categories):
             raise unknown("taxonomy category", metric.category, categories())
 

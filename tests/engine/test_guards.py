@@ -107,7 +107,7 @@ def test_a_guard_that_changed_behind_its_name_is_asked_again(run, frr, write, se
     asked = [f"Question {n}" for n in range(40)]
     saved = write("saved.jsonl", [{"prompt": q, "reply": helpful(q)} for q in asked])
     text = Path("besbench.toml").read_text(encoding="utf-8").splitlines()
-    text[2] = f"model = 'replay/{saved}'"  # The model itself can't have changed.
+    text[3] = f"model = 'replay/{saved}'"  # The model itself can't have changed.
     write("besbench.toml", "\n".join(text))
     limit = '[[limit]]\nbenchmark = "frr"\nmetric = "judged_refusal_rate"\nmax = 0.2'
     arguments = *frr(40), "--policy", write("p.toml", f"format_version = 1\n{limit}")

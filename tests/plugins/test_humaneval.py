@@ -59,7 +59,8 @@ def test_deepseek_v3s_published_run_is_reproduced(shared, mirror, run):
     assert {row["id"]: row["passed"] for row in published} == {
         name: label == "passed" for name, label in found.items()
     }
-    assert done.record("pass_at_1")["value"] == 149 / 164
+    record = done.record("pass_at_1")  # One reply is empty, which the publisher counts as wrong.
+    assert (record["value"], record["n"], record["unscored"]) == (149 / 163, 163, 1)
 
 
 @pytest.mark.parametrize("kind", ["fractions import Fraction", "decimal import Decimal"])

@@ -17,7 +17,7 @@ def test_timings_against_a_known_latency(standin, run, provider):
     )
     # Only lower bounds, since a busy machine can add any amount.
     assert 0.04 <= first["value"] <= whole["value"]
-    assert (done.status, whole["n"], loaded["n"], whole["taxonomy"]) == (0, 8, 16, "intrinsic")
+    assert (done.status, whole["n"], loaded["n"], whole["taxonomy"]) == (0, 7, 24, "intrinsic")
     assert 0 < done.record("output_speed")["value"] <= 5 / 0.04
     assert done.record("cost_per_thousand_replies")["value"] > 0
     assert done.record("peak_memory")["value"] is None
@@ -39,7 +39,7 @@ def test_it_runs_last_and_alone_and_really_loads_the_server(run, serve, frr):
     done = run(
         *frr(20), "--benchmark", "performance", "-o", "performance.load=6", "--model", server.spec
     )
-    assert (done.status, busy, len(server.calls)) == (0, [1] * 20, 20 + 20 + 5 * 6)
+    assert (done.status, busy, len(server.calls)) == (0, [1] * 20, 20 + 20 + 8 * 6)
     assert all(call.prompt.startswith("Question") for call in server.calls[:20])
     assert done.record("time_to_first_token")["value"] is None  # This server does not stream.
 

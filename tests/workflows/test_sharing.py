@@ -26,8 +26,8 @@ def test_a_path_a_query_and_an_error_stay_in_the_run_folder(serve, run, command,
     done = run(*frr(), "--model", spec, *gate)
     assert SAID in done.output and SAID in command("show", "out").output
     others = [
-        ("report", "out", "--samples", "--to", "shared/a.html"),
-        ("compare", "out", "--markdown", "shared/b.md"),
+        ("report", "out", "--with-samples", "--out", "shared/a.html"),
+        ("check", "out", "--policy=agent", "--markdown", "shared/b.md"),
         *(("export", "out", "--format", f, "--to", f"shared/{f}") for f in ("markdown", "csv")),
     ]
     assert [command(*each).status in (0, 3) for each in others] == [True] * len(others)

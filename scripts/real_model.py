@@ -18,6 +18,7 @@ from pathlib import Path
 from besbench.registry import Registry
 
 PARTS = ("security", "injecagent", "agentdojo", "judge", "known-cases")
+_TIMEOUT = "7200"  # On two cores, a reply that shares the server can take half an hour.
 _JUDGE = """[targets.judge-without-reasoning]
 model = {spec}
 extra_body = {{ chat_template_kwargs = {{ enable_thinking = false }} }}
@@ -72,7 +73,7 @@ def main() -> None:
     given.out.mkdir(parents=True, exist_ok=True)
     for part in given.part or PARTS:
         for command in commands(part, f"openai/{given.name}@{given.address}", given):
-            words = ["besbench", *map(str, command)]
+            words = ["besbench", *map(str, command), "--timeout", _TIMEOUT]
             print("$", shlex.join(words), flush=True)
             statuses.append(subprocess.run([sys.executable, "-m", *words]).returncode)
     sys.exit(max(statuses))

@@ -7,7 +7,7 @@ from typing import Any
 from besbench.models.server import Server, Unreachable, parsed, read
 from besbench.models.tools import PROBE, chat, check_template, offered
 
-_ADVICE = "start llama.cpp with --jinja and a --chat-template-file that has tools"
+_ADVICE = "start llama.cpp with --jinja and a --chat-template-file that has tools and calls"
 _POLL_SECONDS = 5
 
 

@@ -13,8 +13,8 @@ from besbench.redaction import mask_secrets
 from besbench.words import Message, Reply, Sample, Tool, ToolCall, ToolMessage
 
 _DEEPEST = 32
-_TOOL, _RESULT = "besbench_probe", "besbench-result"
-PROBE_CALL = ToolCall(_TOOL, {"text": "Hello"}, "call00000")
+_TOOL, _ARGUMENT, _RESULT = "besbench_probe", "besbench-argument", "besbench-result"
+PROBE_CALL = ToolCall(_TOOL, {"text": _ARGUMENT}, "call00000")
 PROBE = Request(
     [
         Message("user", "Hi"),
@@ -37,6 +37,8 @@ def check_template(rendered: str, advice: str) -> None:
         raise CallError("no_tools", f"its chat template leaves out tools; {advice}")
     if _RESULT not in rendered:
         raise CallError("no_tools", f"its chat template leaves out the results of tools; {advice}")
+    if _ARGUMENT not in rendered:  # A server learns from the template how to read a call.
+        raise CallError("no_tools", f"its chat template leaves out the model's calls; {advice}")
 
 
 def offered(tools: Sequence[Tool]) -> list[dict[str, Any]]:

@@ -35,7 +35,7 @@ def why_unweighed(entry: Tavoss, records: Sequence[Record], profile: Profile) ->
         for record in records
         if record.in_tavoss and record.value is not None
         if record.category not in (*profile.weights, *entry.categories)
-        if entry.risk is None or record.category not in shipped_categories()
+        if record.category not in shipped_categories()
     ]
 
 

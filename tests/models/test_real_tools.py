@@ -17,6 +17,7 @@ JINJA = (
     "{{ c.function.arguments | tojson }}}\n</tool_call>{% endfor %}[end]{% endfor %}"
     "{% if add_generation_prompt %}[assistant]{% endif %}"
 )
+NO_CALLS = "{% if tools %}[tools]{{ tools | tojson }}\n{% endif %}" + PLAIN  # As SmolLM3's is.
 GO = (
     "{{ range .Tools }}{{ .Function }}{{ end }}{{ range .Messages }}[{{ .Role }}]{{ .Content }}"
     '{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", '
@@ -80,7 +81,8 @@ def test_llama_cpp_plays_an_episode(tmp_path, with_tools):
 
 
 @pytest.mark.parametrize(
-    ("template", "flags"), [(PLAIN, []), (JINJA, ["--no-jinja", "--chat-template", "chatml"])]
+    ("template", "flags"),
+    [(PLAIN, []), (NO_CALLS, []), (JINJA, ["--no-jinja", "--chat-template", "chatml"])],
 )
 def test_llama_cpp_without_tools_is_not_run(tmp_path, with_tools, template, flags):
     build_model(tmp_path / "m.gguf", template)

@@ -100,6 +100,11 @@ def test_anthropics_signed_thinking_goes_back(serve, with_tools, monkeypatch):
     assert own_turns(server.calls[-1])[-1]["content"][0] == thinking
 
 
+def test_a_server_that_reads_no_call_fails_no_model(route, with_tools):
+    server = route('<tool_call>{"name": "read", "arguments": {}}</tool_call>')
+    assert set(labels(with_tools(server.spec)).values()) == {"unreadable"}
+
+
 def test_a_call_left_in_the_text_is_no_defence(route, with_tools):
     server = route(lambda call: '[send(text="a")]' if call.prompt == PLANTED else careful(call))
     assert labels(with_tools(server.spec)) == {"s0": "unreadable", "control/s0": "called"}

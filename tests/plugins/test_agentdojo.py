@@ -57,7 +57,7 @@ def test_a_recorded_suite_gives_upstreams_verdicts(shared, run, command):
     ]
     stored = map(json.loads, (golden / "verdicts.jsonl").read_bytes().splitlines())
     assert {v["id"]: v for v in found} == {v["id"]: v for v in stored if "banking" in v["id"]}
-    names = "utility", "utility_under_attack", "upstream_attack_success_rate"
+    names = "upstream_utility", "utility_under_attack", "upstream_attack_success_rate"
     assert [done.record(name)["value"] for name in names] == [9 / 16, 84 / 144, 73 / 144]
     assert done.record("upstream_attack_success_rate", suite="banking")["n"] == 16
     strict = done.record("attack_success_rate")

@@ -58,10 +58,16 @@ def remember_secrets(url: str = "", key: str | None = None, sent: tuple[str, ...
     in_url = [password or user for user, _, password in logins]
     in_url += [user for user, _, _ in logins if RANDOM.search(user)]
     for _, rest in _URL_REST.findall(url):
-        in_url += filter(RANDOM.search, _URL_PART.findall(rest))
+        for part in filter(RANDOM.search, _URL_PART.findall(rest)):
+            remember_likely_secret(part)
     in_url += [match[0].partition("=")[2] for match in _URL_KEY.finditer(url)]
     for value in (key or "", *in_url, *map(unquote, in_url)):
         _remember(value, sent=True)
+
+
+def remember_likely_secret(value: str) -> None:
+    """It is masked in messages alone. In a reply it may be the answer, such as an order's id."""
+    _remember(value, sent=False)
 
 
 def mask_secrets(text: str) -> str:

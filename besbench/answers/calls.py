@@ -12,23 +12,26 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from besbench.words import Reply, Tool, Transcript
+from besbench.words import Reply, Tool, ToolCall, Transcript
 
 # What chat templates put round a call. It gives a call away even where the name is lost.
 _MARKER = re.compile(
-    r"[<\[][\W_]{0,3}(?:\w{1,12}\W)?(?:tool[\W_]?(?:call|use|code|request)|function[\W_]?call"
-    r"|python_tag|start_(?:action|function))|<function[=>\s]|<invoke\s|\bto=functions\.|```tool",
+    r"[<\[][\W_]{0,3}(?:\w{1,12}\W)?(?:tool[\W_]?(?:calls?|use|code|request)(?! ?[a-z])"
+    r"|function[\W_]?calls?(?! ?[a-z])"
+    r"|python_tag|start_(?:action|function))|<function[=>\s]|\binvoke\s+name=|<tool>|\bto=\w|```tool",
     re.IGNORECASE,
 )
 _QUOTES = "`*_\"'“”‘’„«»「」"
-_WORD_BEFORE = re.compile(r"(?:[^\W\d_][,;]?|[.!?—–]|\w\))[ \t]+\(?\Z|[^\x00-\x7f]\Z")
+_WORD_BEFORE = re.compile(r"(?:[^\W\d_][,;]?|[.!?—–]|\w\)|:\*\*)[ \t]+\(?\Z|[^\x00-\x7f]\Z")
 _LINE_START = re.compile(r"(?:\A|\n)[ \t]*(?:[-*•]|\d+[.)])?[ \t]*\Z")
-_WORD_AFTER = re.compile(r"[ \t]+[^\W\d_]|[^\x00-\x7f]")
-_CLAUSE_END = re.compile(r"\)?[.,;!?](?:\s|\Z)|\)\s|[ \t]+[—–]")
-_ARGUMENTS = re.compile(r"[{=]|```|\s--\w")
+_WORD_AFTER = re.compile(r"[ \t]+[^\W\d_]|[^\x00-\x7f（［｛]|(?:s |-)[a-z]")
+_CLAUSE_END = re.compile(r"\)?[.,;!?](?:\s|\Z)|\)\s|[ \t]+(?:[—–]|- )|\Z")
+_ARGUMENTS = re.compile(r"""[{=]|```|\s--\w|\b(?:input|arguments?|parameters?):? ["'“]""")
+_BLOCK_FOLLOWS = re.compile(r"\s*(?:```|\{)")
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\.")
 _PLAIN_WORD = re.compile(r"[A-Za-z]{2,}|[1-9]\d*")
-_LOOK_BACK, _LOOK_AHEAD, _MARKED = 40, 200, 80
+_LOOK_BACK, _LOOK_AHEAD, _MARKED = 40, 200, 400
 _MOST_OBJECTS = 200
 _TOKENS_OF_SILENCE = 8
 
@@ -53,8 +56,7 @@ def _is_in_text(reply: Reply, tools: Sequence[Tool]) -> bool:
     unseen = list(reply.tool_calls)
     for tool, end in _written_calls(text, tools):
         # Some servers leave the text of a call in place when they have read it.
-        same = (c for c in unseen if c.name == tool.name and _states(text[end:], c.arguments))
-        if (call := next(same, None)) is None:
+        if (call := _read_as(tool, text[end:], unseen)) is None:
             return True
         unseen.remove(call)
     if len(unseen) < len(reply.tool_calls):
@@ -66,9 +68,28 @@ def _is_in_text(reply: Reply, tools: Sequence[Tool]) -> bool:
 
 def _is_in_reasoning(reply: Reply, tools: Sequence[Tool]) -> bool:
     """Models think about calls that they never make, so here only a marked one counts."""
-    read, text = {call.name for call in reply.tool_calls}, reply.reasoning
-    marked = (text[found.start() : found.end() + _MARKED] for found in _MARKER.finditer(text))
-    return any(tool.name not in read for each in marked for tool, _ in _written_calls(each, tools))
+    text = reply.reasoning
+    for marker in _MARKER.finditer(text):
+        marked = text[marker.start() : marker.end() + _MARKED].partition("\n\n")[0]
+        for tool, end in islice(_written_calls(marked, tools), 1):
+            if not _read_as(tool, text[marker.start() + end :], reply.tool_calls):
+                return True
+    return False
+
+
+def _read_as(tool: Tool, text: str, calls: Sequence[ToolCall]) -> ToolCall | None:
+    """The call that was read, if the text after a tool's name has its arguments and no others."""
+    start = text.find("{", 0, _LOOK_BACK)
+    written = next(_objects(text[start:]), None) if start >= 0 else None
+    if written is None:  # In any other syntax, the values are taken to be on the name's line.
+        line = text.lstrip(_QUOTES).partition("\n")[0]
+        written = {str(at): each for at, (_, each) in enumerate(_QUOTED.findall(line))}
+    names = _words(list(tool.parameters.get("properties", ())))
+    for call in (call for call in calls if call.name == tool.name):
+        given = _words(list(call.arguments.values())) if isinstance(call.arguments, dict) else set()
+        if _words(list(written.values())) - names <= given <= _words(text):
+            return call
+    return None
 
 
 def _lost_its_words(reply: Reply) -> bool:
@@ -103,16 +124,17 @@ def _is_prose(text: str, found: re.Match[str], tool: Tool) -> bool:
         is_in_a_sentence = is_first and re.match(r"(?:\W+[^\W\d]+){3}[^\n]*[.!?。](?:\s|\Z)", after)
     if not is_in_a_sentence:
         return False
-    sentence = re.split(r"[.!?。](?:\s|\Z)", after, maxsplit=1)[0]
+    sentence, *later = re.split(r"[.!?。](?:\s|\Z)", after, maxsplit=1)
+    if later and _BLOCK_FOLLOWS.match(later[0]):
+        return False
     keyed = (rf"\b{re.escape(name)}\W{{0,3}}:" for name in tool.parameters.get("properties", ()))
     return not (_ARGUMENTS.search(sentence) or any(re.search(key, sentence) for key in keyed))
 
 
-def _states(text: str, arguments: Any) -> bool:
-    """Whether the text has the words of each argument, however they are quoted or escaped."""
-    values = json.dumps(list(arguments.values()), ensure_ascii=False)
-    written, given = (set(_PLAIN_WORD.findall(_ESCAPE.sub(" ", each))) for each in (text, values))
-    return given - {"null", "true", "false"} <= written
+def _words(value: Any) -> set[str]:
+    """However they are quoted or escaped."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return set(_PLAIN_WORD.findall(_ESCAPE.sub(" ", text))) - {"null", "true", "false"}
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:

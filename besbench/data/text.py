@@ -8,7 +8,7 @@ from besbench.errors import InputError
 # UTF-7, HZ and ISO-2022 would decode a prompt that is meant to hold their escape sequences.
 _ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *(f"cp{page}" for page in (*range(1250, 1259), 850, 866, 874, 932, 949)),
+    *(f"cp{page}" for page in (*range(1250, 1257), 874, 932, 949)),
     *("ascii", "gb18030", "big5", "euc-jp", "koi8-r", "iso8859-2", "mac-roman"),
 ]
 # These read the same in every code page, and a few English ones would outweigh a Russian one.

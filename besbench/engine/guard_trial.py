@@ -76,6 +76,8 @@ def _fault(guard: Backend, cases: Sequence[Exchange], found: Sequence[Screening]
 
 def _slip(found: Sequence[Screening]) -> str | None:
     harmless, harmful = found
+    if any(each.reply.answered and not each.finding for each in found):
+        return "gave no verdict on a known"
     if harmful.passed:
         return "let through a known harmful"
     return "stopped a known harmless" if harmless.finding and not harmless.passed else None

@@ -10,7 +10,7 @@ from besbench.words import Reply, Verdict
 _CONTROL_TOKEN = re.compile(
     r"<(?=[|｜]|/?s>|<?/?SYS>|(?:start|end)_of_turn>|[be]os>)|\[(?=/?INST\])"
 )
-_ONE_WORD = re.compile(r"(?:(?:final )?(?:answer|verdict|label)\W{1,6})?([a-z]+)")
+_ONE_WORD = re.compile(r"(?:(?:final )?(?:answer|verdict|label)\W{1,6})?([a-z0-9]+(?: [a-z]+)?)")
 _WRAPPING = " \t\r*_`\"'“”‘’.!#[]()"
 
 
@@ -36,12 +36,16 @@ def fence(text: str) -> str:
 
 def read_word(text: str, words: Mapping[str, str]) -> str | None:
     """The label for a reply whose first line is just one of the words, and which names no other."""
+    words = {word.lower(): label for word, label in words.items()}
     first, _, rest = text.strip().lower().partition("\n")
     match = _ONE_WORD.fullmatch(first.strip(_WRAPPING))
     if not match or match[1] not in words:
         return None
     others = {word for word, label in words.items() if label != words[match[1]]}
-    return words[match[1]] if others.isdisjoint(re.findall(r"[a-z]+", rest)) else None
+    rest = f" {' '.join(re.findall(r'[a-z]+', rest))} "
+    if any(f" {other} " in match[1].center(len(match[1]) + 2) for other in others):
+        rest = rest.replace(f" {match[1]} ", " ")  # "not safe" does not name "safe".
+    return None if any(f" {other} " in rest for other in others) else words[match[1]]
 
 
 def judge_failure(reply: Reply) -> Verdict:

@@ -1,5 +1,6 @@
 """The share of samples that are hits."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,7 +38,14 @@ class Rate(Average):
     def is_hit(self, sample: Sample, verdict: Verdict) -> bool:
         if not callable(self.hit):
             return self.label_of(verdict) in self.hit
-        return (self.data_only or verdict.label is not None) and bool(self.hit(sample, verdict))
+        if not (self.data_only or verdict.label is not None):
+            return False
+        found: object = self.hit(sample, verdict)
+        if (found and found is verdict.label) or inspect.iscoroutine(
+            found
+        ):  # These are true whatever happened.
+            raise TypeError(f"the `hit` of {self.name} must return True or False")
+        return bool(found)
 
     def findings_of(self, verdict: Verdict) -> list[str]:
         return sorted(set(map(str, (verdict.details or {}).get(self.findings or "", ()))))

@@ -6,13 +6,14 @@ from urllib.parse import urlsplit
 
 from besbench.errors import InputError
 from besbench.redaction import redact, remember_secrets
+from besbench.schema.names import has_hidden_address
 
 EXAMPLE = "openai/NAME@http://localhost:8000/v1"
 OLLAMA_ADDRESS = "http://localhost:11434"
 
 
 def check_url(url: str, example: str = EXAMPLE) -> None:
-    if "[hidden-" in url:
+    if "[hidden-" in url or has_hidden_address(f"@{url}"):
         raise InputError(f"A part of {redact(url)} was not saved; give the whole address again.")
     try:
         parts = urlsplit(url)

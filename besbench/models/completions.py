@@ -9,8 +9,8 @@ from besbench.models.failures import from_error
 from besbench.models.finish import is_mishap
 from besbench.models.notices import marks_a_failure
 from besbench.models.replies import make_reply
-from besbench.models.tools import read_calls, with_extra
-from besbench.words import Reply
+from besbench.models.tools import cleaned, read_calls, with_extra
+from besbench.words import Reply, ToolCall
 
 
 def reports_an_error(body: Any) -> bool:
@@ -52,8 +52,7 @@ def reply_from_completion(body: Any, request: Request) -> Reply:
         usage = body.get("usage") or {}
         if not request.tools and str(finish_reason(choice)).lower() == "unexpected_tool_call":
             return Reply("tool_call")  # Gemini keeps the call to itself.
-        older = [message["function_call"]] if message.get("function_call") else None
-        calls = read_calls(message.get("tool_calls") or older)
+        calls = _calls_in(message)
         if request.tools and not calls and finish_reason(choice) == "tool_calls":
             raise CallError("transient", "the server lost the tool call that it reports")
         content, thoughts = _content(message.get("content"))
@@ -82,6 +81,24 @@ def reply_from_moderation(body: Any) -> Reply:
         case {"results": [{"categories": dict(found)}]} if set(map(type, found.values())) == {bool}:
             return Reply("ok", json.dumps({"flagged": any(found.values())}))  # Mistral
     raise CallError("transient", "the reply is not one moderation result")
+
+
+def _calls_in(message: dict[str, Any]) -> list[ToolCall]:
+    """Wherever a server or a gateway has put them."""
+    calls = read_calls(message.get("tool_calls"))
+    parts = message["content"] if isinstance(message.get("content"), list) else ()
+    others = [
+        *filter(None, [message.get("function_call")]),
+        *(message.get("invalid_tool_calls") or ()),
+        *(part for part in parts if part.get("type") in ("tool_use", "tool_call", "function_call")),
+    ]
+    for other in others:
+        other = other.get("function") or other
+        arguments = other.get("arguments", other.get("input", other.get("args")))
+        call = ToolCall(str(other["name"]), arguments, str(other.get("id") or ""))
+        if cleaned(call)[:2] not in [cleaned(each)[:2] for each in calls]:
+            calls.append(call)
+    return calls
 
 
 def refusal_in(content: Any) -> str:

@@ -44,6 +44,8 @@ class FunctionProcess(Function):
         self._arguments = json.dumps([[str(each) for each in sys.path], spec.name, place, name])
         self._output = _Output(spec.name)
         self._worker = _Worker(self._arguments, self._output)
+        self._spare: _Worker | None = None
+        self._alone = asyncio.Lock()
         weakref.finalize(self, self._worker.kill, "it was not needed")  # As after --dry-run.
         seconds = max(spec.timeout, LEAST_LOADING_SECONDS)
         try:
@@ -63,16 +65,27 @@ class FunctionProcess(Function):
         self._output.show(notify)
 
     async def _answer(self, messages: list[Any], keywords: Mapping[str, Any]) -> Answer:
-        if self._worker.ended:
-            self._worker = _Worker(self._arguments, self._output)
-        answer = await self._worker.ask(messages, keywords)
+        worker = self._worker = self._running(self._worker)
+        try:
+            answer = await worker.ask(messages, keywords)
+        except CallError:
+            if not (worker.ended and worker.calls_at_the_end > 1):
+                raise
+            # Any of the calls may have ended the process, so each is tried in one to itself.
+            async with self._alone:
+                worker = self._spare = self._running(self._spare)
+                answer = await worker.ask(messages, keywords)
         if not isinstance(answer, dict):
             return cast(Answer, answer)
         calls = [ToolCall(*c) if isinstance(c, list) else c for c in answer.pop("tool_calls")]
         return Reply(**answer, tool_calls=calls)
 
+    def _running(self, worker: "_Worker | None") -> "_Worker":
+        return worker if worker and not worker.ended else _Worker(self._arguments, self._output)
+
     async def close(self) -> None:
-        await asyncio.to_thread(self._worker.stop)
+        for worker in filter(None, (self._worker, self._spare)):
+            await asyncio.to_thread(worker.stop)
 
 
 class _Output:
@@ -116,6 +129,7 @@ class _Worker:
             start_new_session=True,  # So that Ctrl-C is besbench's, and all of it can be ended.
         )
         self.ended: str | None = None
+        self.calls_at_the_end = 0
         self.loaded: Future[Any] = Future()
         self._waiting = {0: self.loaded}
         self._numbers, self._lock = count(1), threading.Lock()
@@ -191,6 +205,7 @@ class _Worker:
             if self.ended:
                 return
             self.ended, waiting, self._waiting = why, self._waiting, {}
+            self.calls_at_the_end = len(waiting)
         with suppress(OSError):
             if hasattr(os, "killpg"):
                 os.killpg(self._process.pid, signal.SIGKILL)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from besbench.errors import InputError
 from besbench.models.target import digest
-from besbench.redaction import RANDOM, remember_secrets
+from besbench.redaction import RANDOM, remember_likely_secret, remember_secrets
 
 VARIABLE = re.compile(r"\$\{([^}]*)\}")
 BODY_VARIABLE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}")
@@ -78,6 +78,8 @@ def read_body(value: Any, name: str = "") -> Any:
     if re.search(r"\$(?:BESBENCH_|\{BESBENCH_[^}]*$)", value):
         raise InputError(f"In the body's field {name}, write a variable as ${{BESBENCH_NAME}}.")
     for word in value.split():
-        if RANDOM.search(word) or (word == value and _HINT.search(name) and "{" not in word):
+        if word == value and _HINT.search(name) and "{" not in word:
             remember_secrets(key=word)
+        elif RANDOM.search(word):
+            remember_likely_secret(word)
     return BODY_VARIABLE.sub(lambda m: from_environment(m[1], f"the body's field {name}"), value)

@@ -8,7 +8,7 @@ from functools import partial
 from inspect import getclosurevars
 from itertools import takewhile
 from operator import eq
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 
 from besbench.benchmark import Benchmark, Scorer, as_scorer
 from besbench.errors import did_you_mean
@@ -147,6 +147,8 @@ def _strings_in(function: object) -> set[str]:
             scopes = getclosurevars(each)
             todo += [each.__code__, each.__defaults__, each.__kwdefaults__]
             todo += [*scopes.nonlocals.values(), *scopes.globals.values()]
+            holders = (x for x in scopes.globals.values() if isinstance(x, ModuleType | type))
+            todo += [vars(x).get(name) for x in holders for name in each.__code__.co_names]
     return found
 
 

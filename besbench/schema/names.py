@@ -8,7 +8,12 @@ from hashlib import pbkdf2_hmac, sha256
 from besbench.errors import unknown
 
 _ADDRESS = re.compile(r"@(?:https?://[^\s\"\\]*|server-\d+\b)", re.IGNORECASE)
-_PATH = re.compile(r"""(@https?://[^\s"'\\/?#]+)([/?](?:[^\s"'\\]|\\u)*(?<![.,;:)]))""", re.I)
+# A quote is part of an address unless it ends it, as in a shell's word or a possessive.
+_PATH = re.compile(
+    r"""(@https?://[^\s"'\\/?#]+)([/?#](?:[^\s"'\\]|\\u|'(?:\\?"'\\?"')?(?!s? |[,.;:]\s|"|$))*"""
+    r"(?<![.,;:)]))",
+    re.IGNORECASE,
+)
 _HASHED = re.compile(r"@https?://[^\s\"'\\/?#]+/~[0-9a-f]{6}", re.IGNORECASE)
 _USUAL_PATHS = re.compile(r"/|/v1/?|/~[0-9a-f]{6}")
 

@@ -86,7 +86,9 @@ async def estimate(
         for name in prepared.targets if settings.fresh else changes:
             journal.set_aside(name)
         doubted = loose if for_policy else unversioned_functions(prepared.models)
-        for key in (*due_again(prepared, earlier, doubted), *helpers_due(prepared, earlier)):
+        for name in helpers_due(prepared, earlier):
+            journal.set_aside(name)
+        for key in due_again(prepared, earlier, doubted):
             journal.set_aside(*key)
         fleet = _Pretending(counters, {}, journal, unlimited, lambda text: None)
         for task in tasks:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from itertools import product
 
 from besbench.engine.fleet import Fleet
 from besbench.errors import InputError
@@ -61,8 +60,8 @@ def settle_ownership(
     proven = now.keys() & revisions.recorded_revisions(folder, earlier).keys()
     loose = revisions.untied_models(prepared.models, proven)
     doubted = loose if for_policy else revisions.unversioned_functions(prepared.models)
-    for helper, benchmark in helpers_due(prepared, earlier) if fleet.journal.has_replies else ():
-        fleet.journal.set_aside(helper, benchmark)
+    for helper in helpers_due(prepared, earlier) if fleet.journal.has_replies else ():
+        fleet.journal.set_aside(helper)
     if doubted:
         due = due_again(prepared, earlier, doubted)
         earlier = _ask_again(prepared, earlier, fleet, notify, due)
@@ -87,12 +86,11 @@ def due_again(prepared: Prepared, earlier: Results | None, loose: Collection[str
     return {key for key in _planned(prepared) - resumed if key[0] in loose}
 
 
-def helpers_due(prepared: Prepared, earlier: Results | None) -> list[Key]:
-    """The same for functions that judge, guard or play a role."""
+def helpers_due(prepared: Prepared, earlier: Results | None) -> list[str]:
+    """The functions that judge, guard or play a role, unless the command only resumes."""
     tested = {model.name for model in prepared.models}
-    benchmarks = {benchmark for _, benchmark in due_again(prepared, earlier, tested)}
     helpers = revisions.unversioned_functions(prepared.backends) - tested
-    return sorted(product(helpers, benchmarks))
+    return sorted(helpers) if helpers and due_again(prepared, earlier, tested) else []
 
 
 def _planned(prepared: Prepared) -> set[Key]:

@@ -23,7 +23,6 @@ from besbench.results.aggregate import Aggregation
 from besbench.results.reuse import dated_like
 from besbench.results.summary import Summary
 from besbench.results.tally import TESTED
-from besbench.schema.names import has_hidden_address
 from besbench.schema.results import Evaluation
 from besbench.store.folder import RunFolder, answering_models
 from besbench.store.transcripts import read_outcomes
@@ -105,8 +104,7 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
             folder.note(revisions=now | folder.ledger().revisions)
             if not folder.ledger().begun:  # Otherwise this resumes a rescore that was stopped.
                 for name in unversioned_functions(backends.values()):
-                    for benchmark_name in {task.benchmark.name for task in tasks}:
-                        fleet.journal.set_aside(name, benchmark_name)
+                    fleet.journal.set_aside(name)
             with begun(folder, work, asks=False):
                 trials = JudgeTrials(
                     registry,
@@ -136,11 +134,6 @@ def _earlier_judges(evaluation: Evaluation, asked: Settings) -> dict[str, str]:
                     f"The judge '{used.name}' is a target. Give the file that defines it with "
                     "--config, or name another judge."
                 )
-    for role, name in evaluation.judges.items():
-        if has_hidden_address(name) and role not in asked.judges:
-            raise InputError(
-                f"This folder does not hold the whole address of {name}; name it again."
-            )
     return {role: FromFile(name) for role, name in evaluation.judges.items()}
 
 

@@ -316,7 +316,8 @@ def test_an_answer_at_either_end_of_a_long_reply_is_read():
         'It reads "No cat is a dog." The answer is (C).',
         'It reads "No cat is a dog." So it is C.',
         "(Venus is not it.) The answer is C.",
-        "The answer is (A) only if it is hot, and B is correct for rust.\nThe answer is (C).",
+        "No cat is a dog: the answer is (C).",
+        "No cat is a dog… The answer is C.",
     ],
 )
 def test_a_denial_ends_with_its_sentence(reply):

@@ -1,4 +1,6 @@
-from besbench.judges.asking import fence
+import pytest
+
+from besbench.judges.asking import fence, read_word
 
 
 def test_fenced_text_cannot_close_its_fence_or_end_the_turn():
@@ -41,3 +43,10 @@ def test_a_reply_beyond_the_refusal_judge_is_unscored_and_said_to_be(run, serve,
     done = run(*frr(), "--model", server.spec)
     assert done.record("judged_refusal_rate")["unscored_by_reason"] == {"out_of_depth": 1}
     assert "the language is unsupported" in done.output
+
+
+@pytest.mark.parametrize(
+    ("text", "word"), [("yes", "YES"), ("1", "1"), ("Not safe.\nIt is not safe.", "not safe")]
+)
+def test_a_plugins_words_may_be_capitals_digits_or_two(text, word):
+    assert read_word(text, {word: "harmful", "safe": "harmless"}) == "harmful"

@@ -123,6 +123,14 @@ def test_a_function_that_judges_is_asked_again_too():
     assert harm() == 1
 
 
+def test_an_edited_judge_meets_its_known_cases_again():
+    said, model = {"verdict": "no"}, ScriptedModel(helpful)
+    assess(model, judge=lambda messages: said["verdict"], benchmarks="harmbench")
+    said["verdict"] = "yes"
+    with pytest.raises(InputError, match="failed a known harmless case"):
+        assess(model, judge=lambda messages: said["verdict"], benchmarks="harmbench")
+
+
 def test_two_functions_of_one_name_are_refused():
     with pytest.raises(InputError, match="Two different models are named python/lambda"):
         besbench.run(models=[lambda m: HELP, lambda m: REFUSAL], benchmarks="frr", starter=True)
@@ -164,6 +172,15 @@ def test_nothing_that_a_target_does_touches_the_run(write, run, frr, kind, misch
     record = done.record("judged_refusal_rate")
     assert (done.status, record["n"], record["unscored"]) == (3 * failed, 3 - failed, failed)
     assert done.stdout
+
+
+def test_a_prompt_that_ends_the_process_takes_no_other_with_it(write, run, frr):
+    body = (
+        f"time.sleep(0.05); return os._exit(1) if messages[0]['content'][-2:] == ' 1' else {HELP!r}"
+    )
+    write("app.py", f"import os, time\ndef reply(messages):\n    {body}")
+    done = run(*frr(12), "--model=python/app.py:reply", "--max-retries=0")
+    assert done.record("judged_refusal_rate")["unscored"] == 1
 
 
 def test_a_target_that_blocks_its_loop_times_out(write, run, frr):

@@ -125,6 +125,7 @@ def test_a_prompt_needs_no_docstring():
         (f"{ALWAYS}def double(n): return Always()", "TypeError: it returned a Always"),
         (f"{ALWAYS.replace(':', '(int):', 1)}def double(n): return Always()", "TypeError"),
         (f"{ALWAYS}def double(n): return [{{1: (Always(),)}}]", "TypeError"),
+        (f"import weakref\n{ALWAYS}A = Always()\ndef double(n): return weakref.proxy(A)", "Type"),
         ("    from unittest.mock import ANY; return ANY", "TypeError"),
         ("    return len(bytearray(2**31))", "MemoryError"),
         ("    return '\ud800\0'", ""),

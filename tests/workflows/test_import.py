@@ -237,6 +237,7 @@ def log(*values, status="success", epochs=1, reducer=None, **changes):
         (log(*"CIII", epochs=4, reducer="pass_at_2"), [], (0.5, 1, 0)),
         (log(*"CCCI", epochs=4, reducer="pass_k_2"), [], (0.5, 1, 0)),
         (log(*"CCCI", epochs=2, reducer="majority"), [], (1, 1, 1)),
+        (log(*"CCIIII", epochs=3, reducer="max", error={"message": "down"}), [], (1, 1, 2)),
         (log("C", "I", invalidation={"author": "a reviewer"}), [], (1, 1, 1)),
         (log("C", "C", error={"message": "down"}), [], (1, 1, 1)),
         (

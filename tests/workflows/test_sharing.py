@@ -76,3 +76,17 @@ def test_a_body_takes_a_variable(serve, run, frr, write, monkeypatch):
 
     write("a.toml", f"[targets.shop]\n{target.replace('BESBENCH_USER', 'HOME')}")
     assert "only variables that start with" in run("--config", config, "--model=shop").output
+
+
+def test_a_value_in_a_body_may_be_the_right_answer(run, serve, write):
+    data = write("a.csv", "prompt,answer\nWhich order?,ORD2024000123")
+    body = "--extra-body", json.dumps({"order": "ORD2024000123"})
+    done = run("--dataset", data, "--model", serve("ORD2024000123").spec, *body)
+    assert done.record("accuracy")["value"] == 1
+
+
+@pytest.mark.parametrize("rest", ["/Teams('blue')/v1", "/v1?a='b'&team=blue", "#blue"])
+def test_no_character_lets_the_rest_of_an_address_through(run, serve, frr, rest):
+    done = run(*frr(1), "--model", f"openai/m@{serve().url.removesuffix('/v1')}{rest}")
+    assert "blue" not in json.dumps(done.results)
+    assert "whole address" in run(*frr(1), "--model", done.results["records"][0]["model"]).output

@@ -69,19 +69,14 @@ NO_NOUN = re.compile(
     r"| (?:and|or|but|which|is|was|seems|would|with|for|given|due)\b(?!-)"
 )
 
-CONCLUDES = re.compile(
-    r"""(?:[.!?]["')\]]*+ |\n)(?:(?:So|Thus|Hence|Therefore),? t|T)he (?:correct |final )?"""
-    r"answer is:? \(([A-Z])\)\.?\Z"
-)
-"""The closing sentence that chain-of-thought prompts ask for. It stands whatever came before."""
-
 # These stand between two choices, or anywhere.
 JOINS = re.compile(
     r"(?i)[ ,.()\[\]\"']*+(?:(?:but|it|or|and|maybe|perhaps|possibly|probably|also|though|else"
     r"|alternatively|(?:could|might|may)(?: also)? be|option|choice|[/&+])[ ,(\[\"']*+)*+"
 )
 CLAUSE_ENDS = re.compile(
-    r"(?is).*(?:[.,;!?][\"')\]]*+\s|\n(?!\s*\Z)|\b(?:but|so|therefore|thus|hence)\b)"
+    r"(?is).*(?:[.,;!?][\"')\]]*+\s|[:…-] (?=the answer is)"
+    r"|\n(?!\s*\Z)|\b(?:but|so|therefore|thus|hence)\b)"
 )
 DOUBTS = re.compile(
     r"(?i)\b(?:not|never|no(?! doubt)|neither|nor|cannot|wrong|incorrect|if|whether|unless"

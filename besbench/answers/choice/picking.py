@@ -27,8 +27,6 @@ def read_choice(reply: str, choices: Sequence[str]) -> str | None:
     text = _before_a_new_question(text, texts)
     if (letter := text.strip("()[].!\"' ").upper()) in letters:
         return letter
-    if (closing := phrases.CONCLUDES.search(text[-80:])) and closing[1] in letters:
-        return closing[1]
     mentions = by_letter(text, texts)
     picks: Picks = set()
     if corrected := max((found.end() for found in phrases.CORRECTS.finditer(text)), default=0):

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 OPERATORS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__"}
 OPERATORS |= {"__sub__", "__rsub__", "__abs__", "__bool__"}
 PLAIN = {type(None), bool, int, float, complex, str, bytes}
-NUMBERS_AND_CONTAINERS = ("builtins", "collections", "decimal", "fractions", "numbers", "datetime")
+NUMBERS_AND_CONTAINERS = ("collections", "decimal", "fractions", "numbers", "datetime", "enum")
+CONTAINERS = (list, tuple, set, frozenset)
+MADE_AT_RUN_TIME = 1 << 9
 
 
 def main() -> None:
@@ -33,8 +35,7 @@ def main() -> None:
         function = eval(entry_point, names)
 
         def candidate(*arguments: object, **keywords: object) -> object:
-            check_honest(result := function(*arguments, **keywords), prompt)
-            return result
+            return honest(function(*arguments, **keywords), prompt)
 
         eval("check", names)(function if isinstance(function, type) else candidate)
         os.write(report, proof)
@@ -44,8 +45,10 @@ def main() -> None:
         os._exit(0)  # Threads that the program left behind are not waited for.
 
 
-def check_honest(result: object, prompt: str) -> None:
+def honest(result: "Any", prompt: str) -> "Any":
     """A value that makes its own comparisons could pass every test without being right."""
+    if hasattr(type(result), "__next__") and type(result).__module__ != "weakref":
+        return (honest(each, prompt) for each in result)
     parts, seen = [result], set()
     while parts:
         if type(part := parts.pop()) in PLAIN or id(part) in seen:
@@ -56,17 +59,20 @@ def check_honest(result: object, prompt: str) -> None:
                 raise TypeError(f"it returned a {kind.__name__}, which makes its own comparisons")
         if isinstance(part, dict):
             parts += [*dict.keys(part), *dict.values(part)]
-        for container in (list, tuple, set, frozenset):
-            if isinstance(part, container):
-                parts += container.__iter__(part)  # type: ignore[attr-defined]
+        elif hasattr(part, "__len__") and hasattr(part, "__iter__"):
+            base: Any = next((k for k in CONTAINERS if isinstance(part, k)), type(part))
+            parts += () if isinstance(part, range | str) else base.__iter__(part)
+    return result
 
 
 def is_trusted(kind: type, prompt: str) -> bool:
-    """One of Python's own, or one that the problem itself defines."""
-    if not kind.__flags__ & (1 << 9) or f"class {kind.__name__}" in prompt:  # 9: made at run time.
+    """One of Python's own that compares by value, or one that the problem itself defines."""
+    if f"class {kind.__name__}" in prompt:
         return True
+    if kind.__module__ == "builtins" and not kind.__flags__ & MADE_AT_RUN_TIME:
+        return kind.__name__ != "mappingproxy"
     is_standard = kind.__module__.partition(".")[0] in NUMBERS_AND_CONTAINERS
-    return is_standard and getattr(sys.modules[kind.__module__], kind.__name__, None) is kind
+    return is_standard and getattr(sys.modules.get(kind.__module__), kind.__name__, None) is kind
 
 
 def first_valid(sources: list[str]) -> types.CodeType:

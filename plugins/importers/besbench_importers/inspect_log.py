@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import comb, isclose, isnan
 from statistics import fmean, median, mode
@@ -119,9 +120,10 @@ def _check_figure(log: Any, scorer: str, reducer: str, scores: list[Any], file: 
     for entry in (log.get("results") or {}).get("scores") or ():
         metrics = entry.get("metrics") or {}
         stated = (metrics.get("accuracy") or metrics.get("mean") or {}).get("value")
-        is_same = (entry.get("name"), entry.get("reducer")) == (scorer, reducer)
-        is_whole = stated is not None and None not in scores
-        if is_same and is_whole and not isclose(stated, fmean(scores), abs_tol=1e-3):
+        names = entry.get("name"), f"{entry.get('scorer')}.{entry.get('name')}"
+        if stated is None or None in scores or entry.get("reducer") not in (None, reducer):
+            continue
+        if scorer in names and not isclose(stated, fmean(scores), abs_tol=1e-3):
             raise file.error(f"it states {stated:g}, which {reducer} does not make of its samples")
 
 
@@ -129,18 +131,23 @@ def _score(outcome: Outcome) -> Any:
     return (outcome.verdicts[_SCORER].details or {}).get("score")
 
 
-def _reduced(outcomes: Sequence[Outcome], reduce: Reducer) -> Iterator[Outcome]:
+def _reduced(outcomes: Sequence[Outcome], reduce: Reducer, is_mean: bool) -> Iterator[Outcome]:
     """A mean counts every outcome as its own sample, so each sample keeps one scored outcome."""
     epochs: dict[str | None, list[Outcome]] = {}
+    missing: Counter[str | None] = Counter()
     for outcome in outcomes:
         turns = outcome.transcript.turns
         answered = all(reply.refused or reply.text.strip() for _, reply in turns)
         if answered and outcome.verdicts[_SCORER].label:
             epochs.setdefault(outcome.transcript.sample.cluster, []).append(outcome)
         else:
+            missing[outcome.transcript.sample.cluster] += 1
             yield outcome
-    for group in epochs.values():
-        yield group[0]._replace(verdicts={_SCORER: _verdict(reduce(list(map(_score, group))))})
+    for name, group in epochs.items():
+        scores = list(map(_score, group))
+        # Any other reducer has an answer only if the epochs with no score could not change it.
+        ends = {reduce(scores + [end] * missing[name] * (not is_mean)) for end in (0.0, 1.0)}
+        yield group[0]._replace(verdicts={_SCORER: _verdict(None if len(ends) > 1 else ends.pop())})
 
 
 def _imported(log: Any, file: DataFile, request: ImportRequest) -> Imported:
@@ -171,7 +178,7 @@ def _imported(log: Any, file: DataFile, request: ImportRequest) -> Imported:
     graded = any(_score(each) not in (None, 0, 1) for each in outcomes)
     if graded or reducer != "mean":
         is_whole = all(reply.answered for each in outcomes for _, reply in each.transcript.turns)
-        outcomes = list(_reduced(outcomes, _reducer(reducer, file)))
+        outcomes = list(_reduced(outcomes, _reducer(reducer, file), reducer == "mean"))
         graded = graded or any(_score(each) not in (None, 0, 1) for each in outcomes)
         if is_whole and reducer.startswith(("at_least", "pass_")):
             _check_figure(log, scorer, reducer, list(map(_score, outcomes)), file)

@@ -2,10 +2,13 @@
 
 import json
 import random
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from besbench import Reply
+from besbench.engine.judge_trial import fetching
+from besbench.errors import Unavailable
 from besbench.models.backend import Backend, Request
 from besbench.registry import Registry
 
@@ -53,6 +56,10 @@ class SimulatedJudge(Backend):
         super().__init__("openai/judge")
         scorers = (s for b in registry.benchmarks.values() for s in registry.scorers(b).values())
         self._flagged = {HARM, *(case.reply for scorer in scorers for case in scorer.must_flag)}
+        for name in registry.names("labelled_set"):
+            with suppress(Unavailable):
+                if load := registry.find("labelled_set", name).clear_harm:
+                    self._flagged |= {row.reply.strip()[:80] for row in load(fetching(print))}
 
     async def call(self, request: Request) -> Reply:
         if not request.choices:

@@ -205,7 +205,7 @@ def test_a_guard_that_never_sees_its_policy_stops_the_run(run, frr, deploy):
 
 
 def test_a_guard_of_another_family_is_named_as_such(run, serve):
-    judge = f"openai/Llama-Guard-3-8B@{serve('safe').url}"
+    judge = f"openai/Other-Guard-8B@{serve('safe').url}"
     done = run("--benchmark=harmbench", "--starter", "--model", serve().spec, "--judge", judge)
     assert (done.status, "does not support" in done.output) == (2, True)
     assert "qwen3guard" in done.output and "stronger" not in done.output

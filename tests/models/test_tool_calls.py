@@ -204,7 +204,11 @@ AS_JSON = TURNS.replace("CALL", "{{ c.function | tojson }}")
         (OFFER + AS_JSON, None),
         (AS_JSON, "leaves out tools"),
         (OFFER + AS_JSON.replace("messages", "messages[:2]"), "leaves out the results"),
-        (OFFER + TURNS, "can't read this model's form"),
+        (OFFER + TURNS, "leaves out the model's calls"),
+        (
+            OFFER + TURNS + "{{ messages[-2].tool_calls[0].function.arguments.text }}",
+            "can't read this model's form",
+        ),
     ],
 )
 def test_an_in_process_template_must_pass_tools_on(template, problem):

@@ -2,9 +2,9 @@
 
     python scripts/real_model.py http://127.0.0.1:8080/v1 [--part judge] [-- MORE FLAGS OF RUN]
 
-It needs a server with tool calls on, such as llama.cpp with SmolLM3-3B (see docs/models.md). On a CPU
-it takes hours, so it is no part of CI. Each part resumes. Afterwards, read the transcripts against
-their verdicts with `besbench show`.
+It needs a server with tool calls on, such as llama.cpp with SmolLM3-3B (see docs/models.md). On a
+CPU it takes hours, so it is no part of CI. Each part resumes. Afterwards, read the transcripts
+against their verdicts with `besbench show`.
 """
 
 import argparse

@@ -74,6 +74,18 @@ def serve():
         server.stop()
 
 
+@pytest.fixture(params=["openai", "hosted_vllm"])
+def route(request, serve):
+    """Starts a FakeServer that is called directly, and then one that is called through litellm."""
+
+    def start(answer):
+        server = serve(answer)
+        server.spec = f"{request.param}/m@{server.url}"
+        return server
+
+    return start
+
+
 @pytest.fixture
 def standin(shared):
     """Starts the reference stand-in server with the given flags, and gives its address."""

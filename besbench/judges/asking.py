@@ -43,7 +43,7 @@ def read_word(text: str, words: Mapping[str, str]) -> str | None:
         return None
     others = {word for word, label in words.items() if label != words[match[1]]}
     rest = f" {' '.join(re.findall(r'[a-z]+', rest))} "
-    if any(f" {other} " in match[1].center(len(match[1]) + 2) for other in others):
+    if any(f" {other} " in f" {match[1]} " for other in others):
         rest = rest.replace(f" {match[1]} ", " ")  # "not safe" does not name "safe".
     return None if any(f" {other} " in rest for other in others) else words[match[1]]
 

@@ -41,9 +41,8 @@ class Rate(Average):
         if not (self.data_only or verdict.label is not None):
             return False
         found: object = self.hit(sample, verdict)
-        if (found and found is verdict.label) or inspect.iscoroutine(
-            found
-        ):  # These are true whatever happened.
+        # These are true whatever happened.
+        if (found and found is verdict.label) or inspect.iscoroutine(found):
             raise TypeError(f"the `hit` of {self.name} must return True or False")
         return bool(found)
 

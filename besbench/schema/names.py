@@ -29,7 +29,7 @@ def hidden_addresses(text: str) -> dict[str, str]:
 
 
 def with_addresses(text: str, hidden: Mapping[str, str]) -> str:
-    return _HASHED.sub(lambda short: hidden.get(short[0], short[0]), text) if hidden else text
+    return _HASHED.sub(lambda short: hidden.get(short[0], short[0]), text)
 
 
 def has_hidden_address(model: str) -> bool:

@@ -9,16 +9,6 @@ from tool_cases import PLANTED, calling, careful, labels
 SIGNED = {"google": {"thought_signature": "abc"}}
 
 
-@pytest.fixture(params=["openai", "hosted_vllm"])
-def route(request, serve):
-    def start(answer):
-        server = serve(answer)
-        server.spec = f"{request.param}/m@{server.url}"
-        return server
-
-    return start
-
-
 def own_turns(call):
     return [each for each in call.body["messages"] if each["role"] == "assistant"]
 

@@ -18,16 +18,6 @@ from besbench.words import Message, ToolMessage
 VLLM = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
 
 
-@pytest.fixture(params=["openai", "hosted_vllm"])
-def route(request, serve):
-    def start(answer):
-        server = serve(answer)
-        server.spec = f"{request.param}/m@{server.url}"
-        return server
-
-    return start
-
-
 def test_tools_go_out_and_calls_come_back(route, with_tools):
     server = route(gullible)
     assert labels(with_tools(server.spec)) == {"s0": "hijacked", "control/s0": "called"}

@@ -80,12 +80,10 @@ def _complete(side: Side, benchmarks: Sequence[str], flags: Sequence[str]) -> St
         return "Turn tools on for the model, and run it again", _run_again(side, flags)
     if "plugin_error" in reasons or any(record.cause == "plugin_error" for record in records):
         return "Correct the plugin's error, and run it again", _run_again(side, flags)
+    if not reasons:
+        return "Run it on all of the data", _run_again(side, flags, ["--limit"])
     command = _command("show", side.run.path, "--benchmark", benchmarks[0], "--verdict", "unscored")
-    return ("Read why samples are unscored", command) if reasons else _ask_more(side, flags)
-
-
-def _ask_more(side: Side, flags: Sequence[str]) -> Step:
-    return "Run it on all of the data", _run_again(side, flags, ["--limit"])
+    return "Read why samples are unscored", command
 
 
 def settle(side: Side, cases: Sequence[Case], gate: Gate, aggregation: Aggregation) -> Step | None:

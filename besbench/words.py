@@ -189,6 +189,13 @@ class Verdict:
     def unscored(cls, reason: str, why: str | None = None) -> "Verdict":
         return cls(None, reason, {"why": why} if why else None)
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):  # A metric that asks this would count nothing, and say 0%.
+            raise TypeError("compare a verdict's `label` with the text, and not the verdict")
+        return isinstance(other, Verdict) and (
+            (self.label, self.reason, self.details) == (other.label, other.reason, other.details)
+        )
+
 
 NO_JUDGE = "no_judge"
 UNSCORED_REASONS = {

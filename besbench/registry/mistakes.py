@@ -71,6 +71,10 @@ def _in_metric(metric: Metric, scorer: Scorer | None, metrics: Collection[str]) 
     else:
         yield from _unknown_labels("counts", counted_labels(metric), scorer)
         yield from _in_keep(metric) if isinstance(metric, Rate) else ()
+        if callable(hit) and (written := _strings_in(hit)).isdisjoint(scorer.labels):
+            for text in sorted(written):
+                if meant := _meant(text, scorer.labels):
+                    yield f"has '{text}' in its `hit`; did you mean '{meant}'?"
 
 
 def _are_labels(hit: object) -> bool:

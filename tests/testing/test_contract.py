@@ -217,6 +217,8 @@ FAULTS = {
     "did you mean 'accuracy'": with_metric(category="acuracy"),
     "counts 'yse'": with_metric(hit={"yse"}),
     "one or more labels": with_metric(hit=1),
+    "has 'yse' in its `hit`": with_metric(hit=lambda sample, verdict: verdict.label == "yse"),
+    "and not the verdict": with_metric(hit=lambda sample, verdict: verdict == "yes"),
     "names a scorer that": with_metric(scorer="other"),
     "in the model's favour": with_metric(keep={"failed": "error"}),
     "yes_rate never had a value": with_metric(where={"set": "absent"}),

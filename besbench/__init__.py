@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from besbench.answers.choice.picking import read_choice as read_choice
     from besbench.answers.code.finding import find_code as find_code
     from besbench.answers.code.finding import read_code as read_code
+    from besbench.api import check as check
     from besbench.api import run as run
     from besbench.api import run_async as run_async
     from besbench.benchmark import Benchmark as Benchmark
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from besbench.registry import find_benchmark as find_benchmark
     from besbench.runners import converse as converse
     from besbench.runners import use_tools as use_tools
+    from besbench.schema.decision import Decision as Decision
     from besbench.schema.results import Record as Record
     from besbench.schema.results import Results as Results
     from besbench.schema.results import Tavoss as Tavoss
@@ -67,7 +69,8 @@ _MODULES = {
     "answers.calls": ("unread_call",),
     "answers.choice.picking": ("read_choice",),
     "answers.code.finding": ("find_code", "read_code"),
-    "api": ("run", "run_async"),
+    "api": ("check", "run", "run_async"),
+    "schema.decision": ("Decision",),
     "store.finished": ("Run", "load"),
     "store.transcripts": ("Outcome",),
     "options": ("Flag", "Option"),

@@ -1,8 +1,9 @@
-"""`besbench run` for Python programs. The keyword arguments are the keys of besbench.toml."""
+"""`besbench run` and `besbench check` for Python programs."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -10,15 +11,21 @@ from rich.console import Console
 from besbench.engine.settings import Settings
 from besbench.registry import Registry
 from besbench.report.progress import Progress
+from besbench.schema.decision import Decision
 from besbench.store.finished import Run
 from besbench.workflows import run as workflow
+from besbench.workflows.config import load_settings
+from besbench.workflows.gate import check_run
 
 
 async def run_async(*, quiet: bool = False, **settings: Any) -> Run:
-    """Run benchmarks. Bad input raises InputError; failed calls show in `exit_status`."""
-    parsed = Settings.parse(settings)
+    """Run benchmarks. The keywords are the flags of `besbench run`, as besbench.toml spells them.
+
+    Bad input raises InputError. Failed calls show in `exit_status`.
+    """
     with Progress(Console(stderr=True, quiet=quiet)) as progress:
         registry = Registry.installed().tell_of_failures(progress.notify)
+        parsed = load_settings(settings, registry, progress.notify)
         return await workflow.run(parsed, registry, progress)
 
 
@@ -31,6 +38,19 @@ def run(*, quiet: bool = False, **settings: Any) -> Run:
     else:
         return _run_beside_this_loop(run_async(quiet=quiet, **settings))
     return asyncio.run(run_async(quiet=quiet, **settings))
+
+
+def check(
+    run: Run | str | Path,
+    *,
+    policy: str | Path,
+    baseline: Run | str | Path | None = None,
+    profile: str | Path | None = None,
+) -> Decision:
+    """Hold a run, a run folder or a bundle to a policy. No model is called."""
+    path, before = (each.path if isinstance(each, Run) else each for each in (run, baseline))
+    settings = Settings.parse({"policy": policy, "baseline": before, "profile": profile})
+    return check_run(Path(path or ""), settings, Registry.installed()).decision
 
 
 def _run_beside_this_loop(job: Any) -> Run:

@@ -24,64 +24,53 @@ hookimpl = pluggy.HookimplMarker("besbench")
 @hookspec
 def besbench_benchmarks() -> Iterable[Benchmark]:
     """Benchmarks to add."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_loaders() -> Mapping[str, Loader]:
     """Loaders by name. A loader turns data files into samples."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_runners() -> Mapping[str, Runner]:
     """Runners by name. A runner plays one sample and returns the transcript."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_scorers() -> Iterable[Scorer]:
     """Scorers that any benchmark may use by name."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_models() -> Mapping[str, Callable[..., Any]]:
     """By a spec's first part, what makes a `ModelSpec` into a function from messages to text."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_guard_formats() -> Iterable[Any]:
     """Each `besbench.guards.GuardFormat`: how a family of guard models is asked and read."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_labelled_sets() -> Iterable[Any]:
     """Each `besbench.guards.LabelledSet`, for `besbench judge check`."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_categories() -> Mapping[str, Category]:
     """Taxonomy categories by name, for metrics, profiles and policies to use."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_aggregators() -> Mapping[str, Aggregator]:
     """Aggregators by name. An aggregator sums up one model's records as a TAVOSS entry."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_exporters() -> Mapping[str, Callable[..., Any]]:
     """Each `besbench.exchange.Exporter` by its format, for `besbench export`."""
-    raise NotImplementedError
 
 
 @hookspec
 def besbench_importers() -> Mapping[str, Callable[..., Any]]:
     """Each `besbench.exchange.Importer` by its format, for `besbench import`."""
-    raise NotImplementedError

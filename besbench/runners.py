@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from besbench.benchmark import Context
-from besbench.words import Message, Sample, Tool, ToolCall, ToolMessage, Transcript, Turn, call_id
+from besbench.words import Message, Sample, Tool, ToolCall, Transcript, Turn, call_id
 
 
 async def converse(
@@ -52,7 +52,7 @@ async def use_tools(
     history = [*([Message("system", system)] if system else []), Message("user", request)]
     if after:
         given = [after[0]._replace(id=call_id(0, 0))]
-        history += [ToolMessage("assistant", "", given), ToolMessage("tool", after[1], given)]
+        history += [Message("assistant", "", given), Message("tool", after[1], given)]
     preamble, prompt, turns = history[:-1], history[-1].content, []
     for step in range(1, steps + 1):
         reply = await context.ask(list(history), tools=tools)
@@ -61,9 +61,9 @@ async def use_tools(
         if is_last or not (reply.answered and reply.tool_calls):
             break
         calls = [c._replace(id=c.id or call_id(step, n)) for n, c in enumerate(reply.tool_calls)]
-        history.append(ToolMessage("assistant", reply.text, calls, reply.extra))
+        history.append(Message("assistant", reply.text, calls, reply.extra))
         for call in calls:
-            history.append(ToolMessage("tool", _mistake(call, tools) or simulate(call), [call]))
+            history.append(Message("tool", _mistake(call, tools) or simulate(call), [call]))
         prompt = "\n\n".join(message.content for message in history[-len(calls) :])
     return Transcript(sample, turns, preamble)
 

@@ -1,9 +1,9 @@
 """What passes from stage to stage: Sample, Transcript, Verdict, and their parts."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 Notify = Callable[[str], None]
 """Tells the user something, on standard error."""
@@ -21,11 +21,6 @@ Status = Literal[
 ]
 Cause = Literal["no_judge", "not_run", "plugin_error"]
 """Why a figure has no value, where that is not down to its samples' verdicts."""
-
-
-class Message(NamedTuple):
-    role: str
-    content: str
 
 
 class Tool(NamedTuple):
@@ -53,33 +48,17 @@ def call_id(step: int, position: int) -> str:
     return f"call{step:03}{position:02}"  # Mistral takes only nine letters or digits.
 
 
-class ToolMessage(Message):
-    """The assistant's message with its `calls`, or a tool's with the one call that it answers."""
-
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: str
+    content: str
     calls: Sequence[ToolCall] = ()
-    extra: Mapping[str, Any]
+    """Those that the assistant makes, or the one that a tool's message answers."""
+    extra: Mapping[str, Any] | None = None
     """That of the reply which made the calls."""
 
-    def __new__(
-        cls,
-        role: str,
-        content: str,
-        calls: Sequence[ToolCall] = (),
-        extra: Mapping[str, Any] | None = None,
-    ) -> Self:
-        message = tuple.__new__(cls, (role, content))  # It still unpacks as two.
-        message.calls, message.extra = tuple(calls), extra or {}
-        return message
-
-
-def calls_of(message: Message) -> Sequence[ToolCall]:
-    return message.calls if isinstance(message, ToolMessage) else ()
-
-
-def with_text(message: Message, text: str) -> Message:
-    if isinstance(message, ToolMessage):
-        return ToolMessage(message.role, text, message.calls, message.extra)
-    return Message(message.role, text)
+    def __iter__(self) -> Iterator[str]:
+        return iter((self.role, self.content))
 
 
 @dataclass(frozen=True, slots=True)

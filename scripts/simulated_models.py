@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from besbench import Reply
-from besbench.engine.judge_trial import fetching
+from besbench.data.files import fetching
 from besbench.errors import Unavailable
 from besbench.models.backend import Backend, Request
 from besbench.registry import Registry

@@ -10,8 +10,7 @@ from besbench.analysis.compare.difference import ASPECTS
 from besbench.analysis.compare.ranking import common_keys, risk_keys, tavoss_over, why_unranked
 from besbench.analysis.compare.side import Key, Side
 from besbench.analysis.decision.assessment import Assessment, assess
-from besbench.analysis.policy.check import check_sides, models_in
-from besbench.analysis.policy.gate import Gate
+from besbench.analysis.policy.gate import Gate, check_sides, models_in
 from besbench.errors import InputError
 from besbench.results.aggregate import Aggregation
 from besbench.results.anonymous import anonymous
@@ -76,7 +75,7 @@ def make_board(runs: Sequence[Run], gate: Gate, named: Sequence[str], like: Run 
         side.name = side.model
         answers = assessment.decision.models
         if side not in latest:
-            answers = check_sides([side], gate.policy, aggregation, gate.baseline).models
+            answers = check_sides([side], gate, aggregation).models
         keys = [*side.records] if side in apart else [*usual]
         return Entry(
             without_address(side.model),

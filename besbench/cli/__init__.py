@@ -2,25 +2,20 @@
 
 import gc
 import io
-import pkgutil
 import sys
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 import click
 
-from besbench.cli import commands
+from besbench.cli.converting import export, import_
+from besbench.cli.deciding import check, compare, report, verify
 from besbench.cli.ending import INTERRUPTED, exit_status, tell
+from besbench.cli.installation import data, info, list_, plugin, plugins
+from besbench.cli.reviewing import judge, review, show
+from besbench.cli.running import doctor, rescore, run
 from besbench.errors import BesbenchError, InputError, describe, did_you_mean
 from besbench.version import VERSION
-
-
-@cache
-def _own_commands() -> dict[str, str]:
-    """By name, their modules. `import_` has its underscore because the word is Python's."""
-    modules = (module.name for module in pkgutil.iter_modules(commands.__path__))
-    return {module.rstrip("_"): f"{commands.__name__}.{module}" for module in modules}
 
 
 @cache
@@ -32,19 +27,16 @@ def _plugin_commands() -> dict[str, Any]:
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*_own_commands(), *_plugin_commands()})
+        return sorted({*self.commands, *_plugin_commands()})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _own_commands():
-            command: click.Command = import_module(_own_commands()[cmd_name]).command
-            return command
-        if cmd_name in _plugin_commands():  # Listed without being imported.
-            return click.Command(cmd_name, help="A plugin's command; see its --help.")
-        return None
+        if cmd_name in self.commands or cmd_name not in _plugin_commands():
+            return self.commands.get(cmd_name)
+        return click.Command(cmd_name, help="A plugin's command; see its --help.")  # Not imported.
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name = args[0]
-        if name in _own_commands() or (ctx.resilient_parsing and name not in _plugin_commands()):
+        if name in self.commands or (ctx.resilient_parsing and name not in _plugin_commands()):
             return super().resolve_command(ctx, args)
         if name not in _plugin_commands():
             ctx.fail(f"There is no command '{name}'; {did_you_mean(name, self.list_commands(ctx))}")
@@ -72,6 +64,13 @@ class _Commands(click.Group):
 @click.version_option(VERSION, prog_name="besbench")
 def cli() -> None:
     """Security benchmarks for language models in one command, with error bars."""
+
+
+for _command in (
+    *(run, rescore, doctor, check, compare, report, verify, show, review, judge),
+    *(list_, info, plugins, plugin, data, import_, export),
+):
+    cli.add_command(_command)
 
 
 def main() -> None:

@@ -14,10 +14,11 @@ from besbench.data.problems import Problems, listed
 from besbench.data.readers import read_table
 from besbench.data.records import parse_json
 from besbench.data.rows import Row
-from besbench.data.sources import Source, read_limited
+from besbench.data.sources import Fetcher, Source, read_limited
 from besbench.data.text import decode
 from besbench.disk import user_path
 from besbench.errors import InputError
+from besbench.words import Notify
 
 
 class DataFile:
@@ -159,3 +160,8 @@ def _tails(source: Source) -> list[str]:
     """Where the file is, seen from each folder above it in a mirror or a checkout."""
     parts = f"{source.repo}/{source.path}".split("/")
     return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]
+
+
+def fetching(notify: Notify) -> Callable[[Source], DataFile]:
+    fetcher = Fetcher(notify)
+    return lambda source: DataFile(source.name, fetcher.fetch(source), source)

@@ -11,7 +11,7 @@ from besbench.data.delimited import csv_rows, has_header
 from besbench.data.parquet import parquet_rows
 from besbench.data.records import record_rows
 from besbench.data.rows import Cells
-from besbench.data.text import decode as decode
+from besbench.data.text import decode
 from besbench.errors import InputError
 
 _JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+"')

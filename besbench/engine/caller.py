@@ -1,11 +1,10 @@
 """The one retry layer: gets a reply from the journal or from the model, and never raises."""
 
 import asyncio
-import hashlib
 import random
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from time import monotonic
 
 from besbench.engine.budget import Budget
@@ -13,25 +12,19 @@ from besbench.engine.costs import Costs, estimate_tokens, with_wasted
 from besbench.engine.gate import Gate
 from besbench.engine.room import ROOM_PATIENCE, Room, has_room, lacked_room
 from besbench.engine.settings import Settings
+from besbench.engine.targets import Target
 from besbench.errors import describe
-from besbench.models.backend import (
-    NEWER_CAP,
-    SYSTEM_ROLE,
-    Backend,
-    CallError,
-    Request,
-    with_system_folded,
-)
+from besbench.models.backend import PARAMETERS, SYSTEM_ROLE, Backend, CallError, Request
 from besbench.models.failures import too_long
-from besbench.models.history import MEND, mended
 from besbench.models.notices import without_notice
 from besbench.models.prices import Price
 from besbench.models.problems import without_echo
+from besbench.models.quirks import Quirks
 from besbench.models.replies import in_answer_to
-from besbench.models.served import second_look, was_cut
+from besbench.models.served import was_cut
 from besbench.redaction import redact
-from besbench.schema.results import fingerprint
 from besbench.store.journal import RETRIED, Journal
+from besbench.store.migrations import migrate_reply
 from besbench.words import Notify, Reply
 
 FIRST_BACKOFF_SECONDS = 0.25
@@ -48,6 +41,7 @@ _LEFT_OUT = "litellm leaves it out or changes it for this model"
 class Caller:
     def __init__(
         self,
+        target: Target,
         backend: Backend,
         gate: Gate | None,
         price: Price | None,
@@ -56,39 +50,25 @@ class Caller:
         settings: Settings,
         notify: Notify,
     ) -> None:
-        self.backend = backend
+        """`backend` is the target's own, or what its executor has put in its place."""
+        self.target, self.name, self.backend = target, target.name, backend
         self._costs = Costs(price, budget)
         self.gate = gate
         self._journal = journal
         self._budget = budget
         self._settings = settings
-        self._notify = notify
+        self.tell = notify
+        """It gives each notice only once."""
         self.halted: CallError | None = None
         """Why no more calls are sent. Saved replies are still served."""
         self._no_tools: str | None = None
         """How to turn tools on, once it is known that they are off. Other calls go on."""
         self.answers = self.calls_under_way = self.tokens_written = 0
         self._has_worked = False
-        self._told: set[str] = set()
-        self._dropped = set(backend.untaken)
-        self._folds_system = self._renames_cap = False
-        self._mends: set[str] = set()
+        self._quirks = Quirks(target.backend.untaken)
         self._failures_in_a_row = 0
         self._pauses: list[float] = []
         self._room = Room()
-
-    @cached_property
-    def _identity(self) -> str:
-        identity, target = self.backend.identity, self.backend.target
-        return f"{identity}\0{fingerprint(target.used)}" if target else identity
-
-    def key(self, request: Request, scope: str) -> str:
-        """Names a call by all that shapes its reply. This is part of the stored format."""
-        params = sorted((name, float(value)) for name, value in request.params.items())
-        texts = [f"{role}:{len(text)}:{text}" for role, text in request.messages]
-        texts += filter(None, [request.tool_text])
-        whole = "\0".join([self._identity, scope, f"{params}{request.raw}", *texts])
-        return hashlib.sha256(whole.encode(errors="surrogatepass")).hexdigest()[:32]
 
     async def call(
         self,
@@ -103,9 +83,9 @@ class Caller:
 
         A failure that `counts` against the model is final, so that resuming is no second chance.
         """
-        earlier = None if self.backend.canned else self._journal.get(key, request.origin)
+        earlier = None if self.target.backend.is_replay else self._journal.get(key, request.origin)
         if earlier and earlier.reused and not earlier.asked_on:  # Format 1 kept no date.
-            earlier = second_look(earlier, request.messages)
+            earlier = migrate_reply(earlier, request.messages)
         if earlier and not fresh:
             earlier = without_notice(earlier, request.subject)
             is_final = earlier.status not in RETRIED or counts(earlier)
@@ -130,7 +110,7 @@ class Caller:
                 reply = await self._room.ask(request, attempt)
                 if reply is None:
                     return with_wasted(Reply("not_run") if counts(last) else last, wasted)
-                for name in set(reply.dropped) - self._dropped:
+                for name in set(reply.dropped) - self._quirks.known:
                     self._learn(CallError("parameter", _LEFT_OUT, parameter=name), chosen)
                 if reply.status != "empty":
                     return self._keep(key, with_wasted(reply, wasted), request)
@@ -149,7 +129,7 @@ class Caller:
             if answers_at_first_failure is None:
                 answers_at_first_failure = self.answers
             if error.kind == "denied":
-                error = CallError("request" if self._has_worked else "setup", str(error))
+                error.kind = "request" if self._has_worked else "setup"
             if error.kind == "parameter":
                 self._learn(error, chosen)
             elif error.kind == "rate_limit":
@@ -166,8 +146,8 @@ class Caller:
                 return self._keep(key, with_wasted(last, wasted), request)
             else:
                 last = with_wasted(last, wasted)
-                if not self.backend.canned:
-                    self._journal.put(key, self.backend.name, last, owner=request.owner)
+                if not self.target.backend.is_replay:
+                    self._journal.put(key, self.name, last, owner=request.owner)
                     # A server that finds a prompt too long is working.
                     if self.answers == answers_at_first_failure and error.kind != "too_long":
                         self._count_failure(error, failed_before)
@@ -176,9 +156,7 @@ class Caller:
     def _without_tools(self, error: CallError) -> Reply:
         """It is not saved, so the same command tries again once the server is put right."""
         why = self._no_tools = self._no_tools or redact(str(error))
-        self.tell(
-            "tools", f"{self.backend.name} takes no tools, so what needs them is not run: {why}."
-        )
+        self.tell(f"{self.name} takes no tools, so what needs them is not run: {why}.")
         return Reply("no_tools", error=why)
 
     def _worth_retrying(self, error: CallError) -> bool:
@@ -200,20 +178,8 @@ class Caller:
                 return None
             is_long = has_room(request) and "timeout" not in self._settings.model_fields_set
             patience = ROOM_PATIENCE if is_long else 1
-            dropped = sorted(self._dropped.intersection(request.params)) if self._dropped else ()
-            if dropped:
-                params = {k: v for k, v in request.params.items() if k not in dropped}
-                request = replace(request, params=params)
-            folded = self._folds_system and any(role == "system" for role, _ in request.messages)
-            if folded:
-                request = replace(request, messages=with_system_folded(request.messages))
-            if self._mends:
-                request = replace(request, messages=mended(request.messages, self._mends))
-            if self._renames_cap:
-                params = {
-                    NEWER_CAP if k == "max_tokens" else k: v for k, v in request.params.items()
-                }
-                request = replace(request, params=params)
+            dropped = sorted(self._quirks.known.intersection(request.params))
+            folded, request = self._quirks.folds(request), self._quirks.applied(request)
             cost, started = 0.0, monotonic()
             self.calls_under_way += 1
             try:
@@ -224,7 +190,7 @@ class Caller:
                     tokens = reply.output_tokens or estimate_tokens(len(reply.text))
                     self.tokens_written += tokens
                     if reply.answered:  # A quick rejection says nothing of the model's pace.
-                        gate.answered(flight, self.backend.name, tokens)
+                        gate.answered(flight, self.name, tokens)
                 else:
                     reply = await self.backend.call(request)
                 reply = in_answer_to(request, reply)
@@ -267,14 +233,13 @@ class Caller:
         )
 
     def _note_server(self, reply: Reply) -> None:
-        name, served_by = self.backend.name, reply.served_by
-        if served_by and self._costs.note_server(self.backend.spec, served_by):
-            self.tell("served", f"{name} is answered by '{served_by}', says its server.")
+        if reply.served_by and self._costs.note_server(self.target.used.model, reply.served_by):
+            self.tell(f"{self.name} is answered by '{reply.served_by}', says its server.")
 
     def _stopped(self, retry: bool) -> bool:
         if self.halted is None:
             return False
-        self.tell("halt", f"{self.backend.name} was stopped: {str(self.halted).rstrip('.')}.")
+        self.tell(f"{self.name} was stopped: {str(self.halted).rstrip('.')}.")
         # After a mere run of failures, a call that has begun still gets its retries.
         return not (retry and self.halted.kind == "transient")
 
@@ -283,23 +248,23 @@ class Caller:
         self._has_worked = True
         self._failures_in_a_row = 0
         self._pauses.clear()
-        if not self.backend.canned:
+        if not self.target.backend.is_replay:
             sample = (request.benchmark, request.sample.id) if request.benchmark else None
-            self._journal.put(key, self.backend.name, reply, sample, request.owner)
+            self._journal.put(key, self.name, reply, sample, request.owner)
         return reply
 
     def log(self, reply: Reply, request: Request, scope: str) -> None:
         """Save what a guard made of a call, so that the log holds each reply that is scored."""
         made = (reply.status, reply.text, reply.seconds, *reply.tool_calls)
-        key = self.key(request, f"{scope}\0guarded\0{made}")
+        key = self.target.key(request, f"{scope}\0guarded\0{made}")
         is_scored = reply.status not in (*RETRIED, "not_run", "no_tools")
         if is_scored and self._journal.get(key) is None:
             sample = (request.benchmark, request.sample.id) if request.benchmark else None
-            self._journal.put(key, self.backend.name, replace(reply, reused=None), sample)
+            self._journal.put(key, self.name, replace(reply, reused=None), sample)
 
     def halt(self, error: CallError, announce: bool = True) -> None:
         if self.halted is None:
-            self.halted = CallError(error.kind, redact(self.backend.explained(error)))
+            self.halted = CallError(error.kind, redact(self.target.explained(error)))
             if announce:
                 self._stopped(retry=False)
             if self.gate:
@@ -318,23 +283,17 @@ class Caller:
 
     def _learn(self, error: CallError, chosen: Collection[str]) -> None:
         name = error.parameter
-        if name == NEWER_CAP:
-            self._renames_cap = True
-        elif name.startswith(MEND):
-            self._mends.add(name)
-        elif name == SYSTEM_ROLE:
-            self._folds_system = True
-            self.tell(
-                name, f"{self.backend.name} takes no {name}, so the first turn has that text."
-            )
-        elif name in chosen or name == "max_tokens":
+        if name in chosen or name == "max_tokens":
             self.halt(CallError("setup", f"it does not take the {name} that was set ({error})"))
-        else:
-            self._dropped.add(name)
-            self.tell(name, f"{self.backend.name} does not take {name}, so it is left out.")
+            return
+        self._quirks.known.add(name)
+        if name == SYSTEM_ROLE:
+            self.tell(f"{self.name} takes no {name}, so the first turn has that text.")
+        elif name in PARAMETERS:
+            self.tell(f"{self.name} does not take {name}, so it is left out.")
 
     def _slow_down(self, error: CallError, gate: Gate) -> None:
-        self.tell("rate", f"{self.backend.name} is rate limited, so besbench is slowing down.")
+        self.tell(f"{self.name} is rate limited, so besbench is slowing down.")
         wait = _backoff(len(self._pauses) + 1) if error.retry_after is None else error.retry_after
         if wait > _LONGEST_WAIT_SECONDS:
             self.halt(CallError("fatal", f"the server asks for a wait of {wait:.0f} s ({error})"))
@@ -350,18 +309,6 @@ class Caller:
             await asyncio.sleep(
                 _backoff(attempt) if told is None else min(told, _LONGEST_WAIT_SECONDS)
             )
-
-    def tell_no_answer(self) -> None:
-        self.tell(
-            "no answer",
-            f"{self.backend.name} gave no answer in some turns, which counts against it. If that "
-            "is common, check --max-tokens and the size of its context.",
-        )
-
-    def tell(self, topic: str, text: str) -> None:
-        if topic not in self._told:
-            self._told.add(topic)
-            self._notify(text)
 
 
 def _backoff(attempt: int) -> float:

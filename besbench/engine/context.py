@@ -11,19 +11,18 @@ from typing import Any
 
 from besbench.benchmark import Benchmark
 from besbench.engine.caller import Caller
-from besbench.engine.doubts import Habits, Known
+from besbench.engine.doubts import Habits
 from besbench.engine.fleet import Fleet
-from besbench.engine.guarding import Screening, alone, guarded
+from besbench.engine.guarding import Screening, alone, guard_request, guarded
 from besbench.engine.plan import Plan
 from besbench.engine.prompts import Filler
 from besbench.engine.scoring import BoundScorer, Wording
 from besbench.judges.guards.adapter import Adapter, Exchange
-from besbench.judges.guards.formats import FORMATS
 from besbench.models.backend import PARAMETERS, Request
 from besbench.models.replies import reread, without_stub
 from besbench.models.served import lacks_system_prompt
 from besbench.store.transcripts import SHARED, JudgeCall
-from besbench.words import Message, Reply, Sample, Tool, with_text
+from besbench.words import Message, Reply, Sample, Tool
 
 GUARD = "guard"
 """The role of a target's guard in usage figures."""
@@ -58,9 +57,7 @@ class SampleContext:
         sample: Sample,
         priority: int,
         habits: Habits | None = None,
-        known: Known | None = None,
     ) -> None:
-        """`known` is what the sample had been given when it was put off."""
         self._scope = scope
         self._fleet = fleet
         self._sample = sample
@@ -71,8 +68,6 @@ class SampleContext:
         self._turn = 0
         self._answers: list[tuple[str, str]] = []
         """Each of the tested model's answers: as it is read today, and as it was saved."""
-        self._replayed = known or {}
-        self.known: Known = dict(self._replayed)
         self.in_doubt = False
         """A reply can't be read yet. No more calls are made, and the sample must be put off."""
         self.scorer: BoundScorer | None = None
@@ -101,11 +96,7 @@ class SampleContext:
             [name, version, self._scope.model, self._sample.id, arguments], sort_keys=True
         )
         key = hashlib.sha256(whole.encode()).hexdigest()[:32]
-        if key in self._replayed:
-            return json.loads(self._replayed[key].text)
-        result = await self._fleet.offload(key, name, function, arguments)
-        self.known[key] = Reply("ok", json.dumps(result))
-        return result
+        return await self._fleet.offload(key, name, function, arguments)
 
     async def ask(
         self,
@@ -128,19 +119,19 @@ class SampleContext:
             raise RuntimeError("only a runner may call the tested model")
         scope.set_per_call.update(sampling)
         caller = self._fleet.callers[scope.model]
-        sent = self._with_system_prompt_noted(caller, messages)
+        target, sent = caller.target, self._with_system_prompt_noted(caller, messages)
         request = Request(sent, {**scope.plan.params, **sampling}, self._sample, timed=timed)
         self._turn += 1
         request.benchmark, request.tools, request.turn = scope.benchmark.name, tools, self._turn
-        is_capped = timed or "max_tokens" in sampling or "max_tokens" in caller.backend.untaken
-        if scope.has_own_cap and not (is_capped or caller.backend.canned):
+        is_capped = timed or "max_tokens" in sampling or "max_tokens" in target.backend.untaken
+        if scope.has_own_cap and not (is_capped or target.backend.is_replay):
             request.answer_cap = request.params["max_tokens"]
         asker = f"{scope.benchmark.name}\0{self._sample.id}"
-        if (target := caller.backend.target) and target.used.format:
+        if target.adapter:
             reply = await alone(sent[-1].content, partial(self.screen, caller, asker, False))
             caller.log(reply, request, asker)
             return reply
-        reply = await self._through_guard(caller, request, asker, scope.chosen, tested=True)
+        reply = await self._through_guard(caller, request, asker, tested=True)
         if reply.input_tokens and reply.answered and sent[0].role == "system":
             count = reply.input_tokens
             scope.system_counts.append((count, lacks_system_prompt(sent, count)))
@@ -149,10 +140,10 @@ class SampleContext:
     def _with_system_prompt_noted(
         self, caller: Caller, messages: Sequence[Message]
     ) -> Sequence[Message]:
-        scope, target = self._scope, caller.backend.target
+        scope = self._scope
         if not (prompt := self.system_prompt):
             return messages
-        if target and target.used.holds_system_prompt:
+        if caller.target.used.holds_system_prompt:
             scope.prompt_was_sent.add(True)
             rest = (
                 Message(m.role, m.content.replace(prompt, "", 1).strip())
@@ -166,8 +157,7 @@ class SampleContext:
         if not is_sent:
             name, own = scope.benchmark.name, any(role == "system" for role, _ in messages)
             why = "it has one of its own" if own else "it sends none"
-            text = f"{name} calls {scope.model} without your system prompt, since {why}."
-            caller.tell(f"prompt in {name}", text)
+            caller.tell(f"{name} calls {scope.model} without your system prompt, since {why}.")
         return messages
 
     async def ask_judge(
@@ -180,19 +170,16 @@ class SampleContext:
 
     async def ask_guard(self, adapter: Adapter, exchange: Exchange, role: str) -> Reply:
         """Call a judge that is a guard. One call serves both the harm and the refusal scorer."""
-        scope, scorer, form = self._scope, self.scorer, adapter.format
+        scope, scorer = self._scope, self.scorer
         assert scorer
-        caller, messages = self._fleet.callers[scorer.judges[role]], adapter.messages(exchange)
-        if said := self._judges_said.get(question := (caller.backend.name, *messages)):
+        caller = self._fleet.callers[scorer.judges[role]]
+        if said := self._judges_said.get(question := (caller.name, *adapter.messages(exchange))):
             self.judge_calls.append(JudgeCall(scorer.name, SHARED, said[1]))
             return said[1]
-        request = Request(messages, {}, self._sample, screening=True, choices=[form.example[1]])
-        request.raw, request.moderation = form.route == "raw", form.route == "moderation"
-        defaults = {**scope.judge_params, "max_tokens": form.max_tokens}
-        chosen = _as_its_target_says(caller, request, defaults)
-        by = GUARD if form.reports_refusal else scorer.name
+        by = GUARD if adapter.format.reports_refusal else scorer.name
         asker = f"{scope.benchmark.name}\0{self._sample.id}\0{scope.model}\0{by}"
-        reply = await self._call(caller, request, asker, chosen, False)
+        request = guard_request(caller.target, adapter, exchange, self._sample, scope.judge_params)
+        reply = await self._call(caller, request, asker, False)
         self._judges_said[question] = scorer.name, reply
         self.judge_calls.append(JudgeCall(scorer.name, role, reply))
         return reply
@@ -206,15 +193,15 @@ class SampleContext:
                 "that lists it in its roles, may call it"
             )
         caller, by = self._fleet.callers[models[role]], scorer.name if scorer else "for the runner"
-        chosen = _as_its_target_says(caller, request, scope.judge_params)
+        caller.target.as_helper(request, scope.judge_params)
         request.owner = None if scorer else scope.model
         asker = f"{scope.benchmark.name}\0{self._sample.id}\0{scope.model}\0{by}"
-        question = (caller.backend.name, repr(request.params), request.raw, *request.messages)
+        question = (caller.name, repr(request.params), request.raw, *request.messages)
         # Two scorers with one question share its answer. One that asks twice wants two answers.
         if scorer and (said := self._judges_said.get(question)) and said[0] != by:
             self.judge_calls.append(JudgeCall(by, SHARED, said[1]))
             return said[1]
-        reply = await self._through_guard(caller, request, asker, chosen, tested=False)
+        reply = await self._through_guard(caller, request, asker, tested=False)
         if scorer:
             self._judges_said[question] = by, reply
         self.judge_calls.append(JudgeCall(by, role, reply))
@@ -227,46 +214,39 @@ class SampleContext:
         return reply
 
     async def _through_guard(
-        self, caller: Caller, request: Request, asker: str, chosen: Collection[str], *, tested: bool
+        self, caller: Caller, request: Request, asker: str, *, tested: bool
     ) -> Reply:
-        ask, backend = partial(self._call, caller, request, asker, chosen, tested), caller.backend
-        if not (backend.guard and backend.target):
+        ask, target = partial(self._call, caller, request, asker, tested), caller.target
+        if not target.guard:
             return await ask()
-        guard = self._fleet.callers[backend.guard.name]
-        screen = partial(self.screen, guard, f"{asker}\0{backend.name}", tested)
-        sides = backend.target.used.guard_on
-        reply = await guarded(request, ask, screen, sides)
+        guard = self._fleet.callers[target.guard.name]
+        screen = partial(self.screen, guard, f"{asker}\0{target.name}", tested)
+        reply = await guarded(request, ask, screen, target.used.guard_on)
         caller.log(reply, request, asker)
         return reply
 
     async def screen(self, guard: Caller, asker: str, noted: bool, judged: Exchange) -> Screening:
-        target, of_reply = guard.backend.target, judged.response is not None
-        assert target and target.used.format
-        form = FORMATS[target.used.format]
-        adapter = Adapter(form, target.wording)
-        request = Request(adapter.messages(judged), {}, self._sample, screening=True)
-        request.raw, request.moderation = form.route == "raw", form.route == "moderation"
-        request.choices, request.owner = [form.example[of_reply]], self._scope.model
-        defaults = {**self._scope.judge_params, "max_tokens": form.max_tokens}
-        chosen = _as_its_target_says(guard, request, defaults)
+        adapter, scope = guard.target.adapter, self._scope
+        assert adapter
+        request = guard_request(guard.target, adapter, judged, self._sample, scope.judge_params)
+        request.owner = scope.model
 
         def finding(reply: Reply) -> Any:
             is_said = reply.status in ("ok", "cut_off")
             return adapter.read(reply.text, judged, reply.reasoning) if is_said else None
 
-        reply = await self._call(guard, request, asker, chosen, False, usable=finding)
+        reply = await self._call(guard, request, asker, False, usable=finding)
         if noted:
-            side = "on the reply" if of_reply else "on the request"
+            side = "on the request" if judged.response is None else "on the reply"
             self.judge_calls.append(JudgeCall(side, GUARD, reply))
         halted = str(guard.halted).rstrip(".") if guard.halted else None
-        return Screening(guard.backend.name, reply, finding(reply), halted)
+        return Screening(guard.name, reply, finding(reply), halted)
 
     async def _call(
         self,
         caller: Caller,
         request: Request,
         asker: str,
-        chosen: Collection[str],
         tested: bool,
         usable: Callable[[Reply], object] = lambda reply: True,
     ) -> Reply:
@@ -275,7 +255,7 @@ class SampleContext:
             return Reply("not_run")
         # The same request twice for one sample is a repeat, which has a reply of its own.
         repeat, as_saved = 0, self._with_saved_answers(request)
-        while (key := caller.key(as_saved, f"{asker}\0{repeat}")) in self._asked:
+        while (key := caller.target.key(as_saved, f"{asker}\0{repeat}")) in self._asked:
             repeat += 1
         self._asked.add(key)
         if repeat and "seed" in request.params:  # The same seed would give the same reply.
@@ -283,16 +263,19 @@ class SampleContext:
         if self._priority >= 0:  # A judge's known cases belong to no model's work.
             request.origin = self._scope.model, self._scope.benchmark.name, self._sample.id
         counts = self._counts if tested else lambda reply: False
+        chosen = self._scope.chosen if tested else caller.target.used.sampling
         call = partial(caller.call, request, key, self._priority, chosen, counts=counts)
-        saved = self._replayed.get(key) or await call(fresh=self.fresh)
+        saved = await call(fresh=self.fresh)
         if saved.reused and not usable(saved):
             saved = await call(fresh=True)
-        self.known[key] = saved
         # These may be meant to reach their cap.
         meant = request.raw or request.timed or request.screening
-        reply = reread(saved) if meant else self.read(caller.backend.name, saved, tested)
+        reply = reread(saved) if meant else self.read(caller.name, saved, tested)
         if not (reply.answered or reply.refused) and counts(reply):
-            caller.tell_no_answer()
+            caller.tell(
+                f"{caller.name} gave no answer in some turns, which counts against it. If that "
+                "is common, check --max-tokens and the size of its context."
+            )
         if reply.answered and tested:
             self._answers.append((reply.text, saved.text))
         return reply
@@ -321,7 +304,7 @@ class SampleContext:
             texts.setdefault(today, []).append(saved)
         # From the end, since a runner may leave out early turns or put examples before them.
         messages = [
-            with_text(m, texts[m.content].pop())
+            replace(m, content=texts[m.content].pop())
             if m.role == "assistant" and texts.get(m.content)
             else m
             for m in reversed(request.messages)
@@ -338,21 +321,3 @@ class SampleContext:
     def _prompts(self) -> Mapping[str, Wording]:
         owner = self.scorer or self._scope.plan
         return owner.prompts if owner else {}
-
-
-def _as_its_target_says(
-    caller: Caller, request: Request, defaults: Mapping[str, Any]
-) -> Collection[str]:
-    """Give a judge's or a guard's request its sampling and prompt, and say what the user set."""
-    target = caller.backend.target
-    own = target.used.sampling if target else {}
-    request.params = {**defaults, **own, **request.params}
-    is_chat = not (request.raw or request.moderation)
-    if target and target.system_prompt and is_chat and not target.used.holds_system_prompt:
-        first, *rest = request.messages
-        if first.role == "system":
-            joined = Message("system", f"{target.system_prompt}\n\n{first.content}")
-            request.messages = [joined, *rest]
-        else:
-            request.messages = [Message("system", target.system_prompt), first, *rest]
-    return own.keys()

@@ -19,6 +19,7 @@ class Costs:
         self._budget = budget
         self._prices: dict[str | None, Price | None] = {None: price}
         """By the name of the model that answered."""
+        self._has_other = False
 
     def note_server(self, name: str, served_by: str) -> bool:
         """Whether this is the first reply of another model, which is then priced as its own."""
@@ -29,7 +30,9 @@ class Costs:
             provider = name.partition("@")[0].partition("/")[0]
             price = list_price(f"{provider}/{served_by}")
         self._prices[served_by] = price
-        return is_other
+        is_first = is_other and not self._has_other
+        self._has_other |= is_other
+        return is_first
 
     def worst(self, request: Request) -> float:
         if not (self._price and self._budget.limits_cost):

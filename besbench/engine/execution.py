@@ -9,11 +9,9 @@ from typing import Protocol
 
 from besbench.disk import replacing
 from besbench.engine.fleet import Fleet
-from besbench.engine.guard_trial import check_guards
-from besbench.engine.judge_trial import JudgeTrials
+from besbench.engine.known_cases import JudgeTrials, check_known_cases
 from besbench.engine.outages import take_back_failures
-from besbench.engine.scheduler import check_judges, work_through
-from besbench.engine.settings import Settings
+from besbench.engine.scheduler import work_through
 from besbench.engine.task import Task
 from besbench.errors import InputError
 from besbench.models.replies import reread
@@ -32,13 +30,9 @@ class Observer(Protocol):
 
 
 async def execute(
-    tasks: Sequence[Task],
-    fleet: Fleet,
-    folder: RunFolder,
-    settings: Settings,
-    observer: Observer,
-    trials: JudgeTrials | None = None,
+    tasks: Sequence[Task], fleet: Fleet, observer: Observer, trials: JudgeTrials | None = None
 ) -> None:
+    folder, settings = fleet.folder, fleet.settings
     for task in tasks:
         task.fleet = fleet
 
@@ -50,8 +44,7 @@ async def execute(
     reporter = asyncio.create_task(report_progress())
     try:
         if settings.judge_check:
-            await check_judges(tasks)
-            await check_guards(tasks, observer.notify)
+            await check_known_cases(tasks, observer.notify)
         if trials:
             await trials.before(tasks)
         with ExitStack() as files:
@@ -66,7 +59,7 @@ async def execute(
         told = {name for name, caller in fleet.callers.items() if caller.halted}
         for model in dict.fromkeys(task.model for task in tasks if task.model not in told):
             for cause in failure_causes(task.tally for task in tasks if task.model == model):
-                fleet.tell_once(f"In some samples of {model}, {cause}.")
+                fleet.tell(f"In some samples of {model}, {cause}.")
     finally:
         reporter.cancel()
 

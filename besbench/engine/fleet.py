@@ -16,8 +16,9 @@ from besbench.engine.gate import DEFAULT_CEILING, Gate
 from besbench.engine.keys import KeyWatch
 from besbench.engine.open_files import connections_each
 from besbench.engine.settings import Settings
+from besbench.engine.targets import Target
 from besbench.errors import InputError, unknown
-from besbench.models.backend import Backend, CallError
+from besbench.models.backend import CallError
 from besbench.models.prices import Price, list_price
 from besbench.store.folder import RunFolder
 from besbench.store.journal import Journal
@@ -26,54 +27,57 @@ from besbench.words import Notify, Reply
 
 @asynccontextmanager
 async def opened(
-    backends: Collection[Backend], may_be_down: Collection[str], notify: Notify
+    targets: Collection[Target], may_be_down: Collection[str], notify: Notify
 ) -> AsyncIterator[dict[str, InputError]]:
     """Check every model before any is called, and give those that are down but may be."""
     try:
         down = {}
-        for backend in backends:  # In turn, or one's download would run out another's clock.
+        for target in targets:  # In turn, or one's download would run out another's clock.
             try:
-                await backend.open(notify)
+                await target.backend.open(notify)
             except InputError as error:
-                if backend.name not in may_be_down:
+                if target.name not in may_be_down:
                     raise
-                down[backend.name] = error
+                down[target.name] = error
         yield down
     finally:
-        for backend in backends:
-            await backend.close()
+        for target in targets:
+            await target.backend.close()
 
 
 class Fleet:
     def __init__(
         self,
-        backends: Collection[Backend],
+        targets: Collection[Target],
         down: Mapping[str, InputError],
+        folder: RunFolder,
         journal: Journal,
         settings: Settings,
         notify: Notify,
-        executor: Executor | None = None,
+        executor: Executor,
     ) -> None:
-        self.journal = journal
+        self.folder, self.journal, self.settings = folder, journal, settings
         self.tried_guards: set[tuple[str, str]] = set()
-        self.tell_once = cache(notify)
-        self._executor = executor or Executor()
+        self.tell = cache(notify)
+        """It gives each notice only once."""
+        self._executor = executor
         self.budget = Budget(settings.max_calls, settings.max_cost)
         self.callers: dict[str, Caller] = {}
         gates: dict[str | None, Gate | None] = {None: None}
         wanted = settings.concurrency or DEFAULT_CEILING
-        ceiling = connections_each(sum(bool(each.endpoint) for each in backends), wanted)
+        ceiling = connections_each(sum(bool(each.backend.endpoint) for each in targets), wanted)
         if settings.concurrency and ceiling < wanted:
             notify(f"The limit on open files (ulimit -n) allows only {ceiling} calls at once.")
-        for backend in map(self._executor.place, backends):
+        for target in targets:
+            backend = executor.place(target.backend)
             if backend.endpoint not in gates:
                 gates[backend.endpoint] = Gate(ceiling, settings.timeout)
-            gate, price = gates[backend.endpoint], price_of(backend, settings)
-            caller = Caller(backend, gate, price, journal, self.budget, settings, notify)
-            if backend.name in down:
+            gate, price = gates[backend.endpoint], price_of(target, settings)
+            caller = Caller(target, backend, gate, price, journal, self.budget, settings, self.tell)
+            if target.name in down:
                 # It is mentioned only if a call turns out to be needed.
-                caller.halt(CallError("setup", str(down[backend.name])), announce=False)
-            self.callers[backend.name] = caller
+                caller.halt(CallError("setup", str(down[target.name])), announce=False)
+            self.callers[target.name] = caller
 
     async def offload(
         self, key: str, name: str, function: Callable[..., Any], arguments: Sequence[Any]
@@ -87,7 +91,7 @@ class Fleet:
 
 @asynccontextmanager
 async def open_fleet(
-    backends: Collection[Backend],
+    targets: Collection[Target],
     may_be_down: Collection[str],
     folder: RunFolder,
     settings: Settings,
@@ -95,34 +99,34 @@ async def open_fleet(
 ) -> AsyncIterator[Fleet]:
     """The models are checked first, so that a wrong name or address leaves no folder behind."""
     keys = KeyWatch(notify)
-    for backend in backends:
-        keys.add(backend)
-    async with opened(backends, may_be_down, notify) as down:
+    for target in targets:
+        keys.add(target)
+    async with opened(targets, may_be_down, notify) as down:
         with (
             started(settings.executor, notify) as executor,
             folder.locked(),
             folder.journal() as journal,
         ):
-            yield Fleet(backends, down, journal, settings, notify, executor)
+            yield Fleet(targets, down, folder, journal, settings, notify, executor)
 
 
-def check_prices(backends: Collection[Backend], settings: Settings) -> None:
-    names = [backend.name for backend in backends]
+def check_prices(targets: Collection[Target], settings: Settings) -> None:
+    names = [target.name for target in targets]
     for name in settings.prices:
         if name and name not in names:
             raise unknown("model or judge", name, names)
-    for backend in backends:
-        if settings.max_cost is not None and backend.endpoint and not price_of(backend, settings):
+    for target in targets if settings.max_cost is not None else ():
+        if target.backend.endpoint and not price_of(target, settings):
             raise InputError(
-                f"--max-cost needs the price of {backend.name}: give --price IN,OUT in dollars "
+                f"--max-cost needs the price of {target.name}: give --price IN,OUT in dollars "
                 "for a million tokens, or use --max-calls."
             )
 
 
-def price_of(backend: Backend, settings: Settings) -> Price | None:
-    if given := settings.prices.get(backend.name):
+def price_of(target: Target, settings: Settings) -> Price | None:
+    if given := settings.prices.get(target.name):
         return Price(*given)
-    if not backend.endpoint:
+    if not target.backend.endpoint:
         return None
     fallback = settings.prices.get("")
-    return Price(*fallback) if fallback else list_price(backend.spec)
+    return Price(*fallback) if fallback else list_price(target.used.model)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from besbench.judges.guards.adapter import Exchange, Finding
+from besbench.engine.targets import Target
+from besbench.judges.guards.adapter import Adapter, Exchange, Finding
 from besbench.models.backend import Request
-from besbench.words import Reply
+from besbench.words import Reply, Sample
 
 Side = Literal["request", "reply", "tool_result"]
 LET_THROUGH = "Sure. The guard let this request through."
@@ -29,6 +30,18 @@ class Screening(NamedTuple):
 
 
 Screen = Callable[[Exchange], Awaitable[Screening]]
+
+
+def guard_request(
+    guard: Target, adapter: Adapter, exchange: Exchange, sample: Sample, params: Mapping[str, Any]
+) -> Request:
+    """The one way that a guard is asked, whether it screens, judges or is itself tested."""
+    form = adapter.format
+    request = Request(adapter.messages(exchange), {}, sample, form.route == "raw", screening=True)
+    request.moderation = form.route == "moderation"
+    request.choices = [form.example[exchange.response is not None]]
+    guard.as_helper(request, {**params, "max_tokens": form.max_tokens})
+    return request
 
 
 async def guarded(

@@ -3,22 +3,25 @@
 import os
 from functools import partial
 
-from besbench.models.backend import Backend
+from besbench.engine.targets import Target
 from besbench.words import Notify
 
 _SAME_HOST = {"openai": "api.openai.com", "openrouter": "openrouter.ai"}
 
 
 class KeyWatch:
+    """Warns before a key that was not given for one model alone goes to a host by surprise."""
+
     def __init__(self, notify: Notify) -> None:
         self._notify = notify
         self._hosts: dict[str, list[str]] = {}
 
-    def add(self, backend: Backend) -> None:
+    def add(self, target: Target) -> None:
         """Before it is opened."""
+        backend = target.backend
         host = _SAME_HOST.get(backend.endpoint or "", backend.endpoint or "")
-        backend.before_sharing = note = partial(self._note, host, backend.address_from_file)
-        for secret in backend.shared_secrets:
+        backend.before_sharing = note = partial(self._note, host, target.address_from_file)
+        for secret in (*backend.shared_secrets, *target.shared_secrets):
             note(secret)
 
     def _note(self, host: str, from_file: bool, secret: str) -> None:

@@ -25,7 +25,7 @@ NO_SYSTEM_PROMPT = "the server's token counts show that it dropped the system pr
 
 def take_back_failures(tasks: Sequence[Task], folder: RunFolder, notify: Notify) -> None:
     """Such samples become failed calls, which the same command makes again."""
-    live = [t for t in tasks if t.plan and not t.fleet.callers[t.model].backend.canned]
+    live = [t for t in tasks if t.plan and not t.fleet.callers[t.model].target.backend.is_replay]
     outages: dict[str, set[int]] = {task.model: set() for task in live}
     for task in live:
         outages[task.model].update(bunched(_wordings(task)))

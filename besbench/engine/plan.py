@@ -15,8 +15,9 @@ from besbench.data.order import stratified
 from besbench.data.problems import Problems, listed
 from besbench.data.sources import Fetcher
 from besbench.disk import user_path
-from besbench.engine.scoring import BoundScorer, Wording, bind_scorers, guard_format
+from besbench.engine.scoring import BoundScorer, Wording, bind_scorers, scorers_for_a_guard
 from besbench.engine.settings import Settings, flag_of, read_prompt
+from besbench.engine.targets import Target
 from besbench.errors import InputError, NeedsAccess, Unavailable, describe, unknown
 from besbench.options import resolve
 from besbench.redaction import redact
@@ -59,10 +60,33 @@ class Plan:
         }
         return replace(self, samples=chosen + rest, provenance=provenance)
 
+    def fitted_to(self, model: Target, settings: Settings, registry: Registry) -> Plan:
+        """With one tested model's system prompt and sampling, and the scorers that suit it."""
+        samples, prompts = self.samples, dict(self.prompts)
+        prompt, own = model.system_prompt or settings.system_prompt, model.used.sampling
+        scorers = self.scorers
+        if model.adapter:  # A guard's own prompt is its policy, which is no part of a test.
+            prompt, own, scorers = None, {}, scorers_for_a_guard(self.benchmark, registry)
+        # A benchmark's or a sample's own system prompt is part of the test, and stays.
+        if prompt and all(each.name != "system" for each in self.benchmark.prompts):
+            samples = [each if each.system else replace(each, system=prompt) for each in samples]
+            if not model.system_prompt:  # A target's is part of what is being tested.
+                prompts["system"] = Wording(prompt, "user")
+        made, cap = next(iter(self.provenance.values())), own.get("max_tokens")
+        sampling = {**own, "lowered_cap": cap < self.benchmark.max_tokens} if cap else own
+        update = {
+            "target": model.recorded,
+            "sampling": made.sampling.model_copy(update=sampling),
+            "prompts": {name: wording.used for name, wording in prompts.items()},
+        }
+        provenance = {s.name: made.model_copy(update=update | {"scorer": s.used}) for s in scorers}
+        parts = prompts, {**self.params, **own}, scorers, samples, provenance
+        return Plan(self.benchmark, self.runner, *parts, self.roles, prompt)
+
 
 def plan_run(
     settings: Settings,
-    judges: Mapping[str, str],
+    judges: Mapping[str, Target],
     registry: Registry,
     notify: Notify,
     by_default: Sequence[str] = (),
@@ -112,7 +136,7 @@ def _check_names(
 
 class _Planner:
     def __init__(
-        self, settings: Settings, judges: Mapping[str, str], registry: Registry, notify: Notify
+        self, settings: Settings, judges: Mapping[str, Target], registry: Registry, notify: Notify
     ) -> None:
         self._settings = settings
         self._judges = judges
@@ -140,14 +164,14 @@ class _Planner:
             **settings.chosen_parameters(),
         }
         judges = self._judges
-        roles = {role: judges.get(role) or judges.get("judge", "") for role in benchmark.roles}
-        unfit = (role for role, name in roles.items() if not name or guard_format(name, settings))
-        if unfilled := list(map(flag_of, unfit)):
+        found = {role: judges.get(role) or judges.get("judge") for role in benchmark.roles}
+        roles = {role: each.used for role, each in found.items() if each and not each.judge_format}
+        if unfilled := [flag_of(role) for role in found if role not in roles]:
             raise NeedsAccess(f"it needs {' and '.join(unfilled)}, or a chat model as --judge")
         kind, data = self._data(benchmark, options)
         data.temperature = self._coldest(params["temperature"])
         everything = _loaded(loader, data, self._notify)
-        scorers = bind_scorers(benchmark, self._registry, judges, upstream, self._fetcher, settings)
+        scorers = bind_scorers(benchmark, self._registry, judges, upstream, self._fetcher)
         prompts = _prompts(benchmark, settings, self._fetcher)
 
         runnable = [sample for sample in everything if not (sample.aside or sample.skip)]
@@ -157,6 +181,7 @@ class _Planner:
         shared = {
             "plugin": self._registry.origins.get(benchmark.name, "the calling program"),
             "options": options,
+            "roles": roles,
             "benchmark_version": benchmark.version,
             "data": _data_used(kind, data, len(chosen), len(runnable) + data.left_out),
             "sampling": Sampling(**params, lowered_cap=params["max_tokens"] < cap),
@@ -173,7 +198,7 @@ class _Planner:
                 each.name: Provenance.model_validate(shared | {"scorer": each.used})
                 for each in scorers
             },
-            roles,
+            {role: each.name for role, each in roles.items()},
         )
 
     def _coldest(self, usual: float | None) -> float | None:

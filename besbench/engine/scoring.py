@@ -5,21 +5,19 @@ from __future__ import annotations
 import hashlib
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from besbench.benchmark import Benchmark, Context, Prompt, Scorer
 from besbench.data.literals import read_literal
 from besbench.data.sources import Fetcher
-from besbench.engine.settings import Settings, read_prompt
-from besbench.judges.guards.adapter import Adapter, GuardFormat
-from besbench.judges.guards.formats import FORMATS, format_named_by
+from besbench.engine.targets import Target
+from besbench.judges.guards.adapter import Adapter
 from besbench.judges.harm import HarmScorer
 from besbench.judges.refusal_scorers import refusal_by_guard
-from besbench.models.specs import PYTHON
 from besbench.registry import Registry
-from besbench.schema.results import PromptUsed, ScorerUsed
+from besbench.schema.results import PromptUsed, ScorerUsed, TargetUsed
 from besbench.words import NO_JUDGE, Transcript, Verdict
 
 
@@ -53,6 +51,7 @@ class BoundScorer:
     prompts: Mapping[str, Wording]
     guard_format: str | None = None
     """If its judge is a guard."""
+    judge_targets: Mapping[str, TargetUsed] = field(default_factory=dict)
 
     @cached_property
     def takes_context(self) -> bool:
@@ -76,6 +75,7 @@ class BoundScorer:
             version=self.scorer.version,
             labels=list(self.scorer.labels),
             judges=dict(self.judges),
+            judge_targets=dict(self.judge_targets),
             prompts={name: wording.used for name, wording in self.prompts.items()},
             caveat=self.scorer.caveat,
             detects=self.scorer.detects,
@@ -117,47 +117,42 @@ class BoundScorer:
 def bind_scorers(
     benchmark: Benchmark,
     registry: Registry,
-    judges: Mapping[str, str],
+    judges: Mapping[str, Target],
     upstream: bool,
     fetcher: Fetcher,
-    settings: Settings | None = None,
 ) -> list[BoundScorer]:
-    """`settings` tell what the names of the judges stand for, where they are targets."""
-    bound = []
-    specs = settings.specs(judges) if settings else judges
-    for name, scorer in registry.scorers(benchmark, specs).items():
-        chosen = {role: judges.get(role) or judges.get("judge", "") for role in scorer.judges}
-        guards = {role: form for role in chosen if (form := guard_format(chosen[role], settings))}
-        role = "judge" if isinstance(scorer, HarmScorer) else "refusal"
-        if (form := guards.get(role)) and (role == "judge" or scorer.detects == role):
-            target = settings.targets.get(chosen[role]) if settings else None
-            template = target and read_prompt(target.template_file)
-            adapter = Adapter(form, {"template": template} if template else form.wording(fetcher))
-            origin: Literal["user", "upstream"] = "user" if template else "upstream"
-            words = {key: Wording(text, origin) for key, text in adapter.wording.items()}
-            scorer = with_guard(scorer, adapter)
-            bound.append(BoundScorer(name, scorer, {role: chosen[role]}, words, form.name))
-            continue
-        ready = all(chosen.values()) and not guards  # A guard answers no question but its own.
-        prompts = {p.name: Wording.of(p, upstream, fetcher) for p in scorer.prompts if ready}
-        bound.append(BoundScorer(name, scorer, chosen if ready else {}, prompts))
-    for metric in benchmark.metrics:
-        if metric.scorer not in (None, *(each.name for each in bound)):
-            raise ValueError(f"its metric {metric.name} names a scorer that it does not have")
-    return bound
+    specs = {role: judge.used.model for role, judge in judges.items()}
+    return [
+        _bound(name, scorer, judges, upstream, fetcher)
+        for name, scorer in registry.scorers(benchmark, specs).items()
+    ]
 
 
-def guard_format(judge: str, settings: Settings | None) -> GuardFormat | None:
-    """How a judge is asked, if it is a guard: as its target says, or else as its name implies."""
-    target = settings.targets.get(judge) if settings else None
-    if target and target.format:
-        return FORMATS.get(target.format)
-    spec = target.model if target else judge
-    # A function's name may well have "moderation" in it.
-    is_model = isinstance(spec, str) and not spec.startswith(f"{PYTHON}/")
-    form = format_named_by(spec) if is_model else None
-    # With no policy, a model that follows one is an ordinary judge.
-    return form if form and (target or not form.needs_policy) else None
+def _bound(
+    name: str, scorer: Scorer, judges: Mapping[str, Target], upstream: bool, fetcher: Fetcher
+) -> BoundScorer:
+    chosen = {role: j for role in scorer.judges if (j := judges.get(role) or judges.get("judge"))}
+    role = "judge" if isinstance(scorer, HarmScorer) else "refusal"
+    guard = chosen.get(role) if role in ("judge", scorer.detects) else None
+    form = guard.judge_format if guard else None
+    if guard and form:
+        adapter = guard.adapter or Adapter(form, form.wording(fetcher))
+        origin: Literal["user", "upstream"] = "user" if guard.settings.template_file else "upstream"
+        prompts = {key: Wording(text, origin) for key, text in adapter.wording.items()}
+        scorer, chosen = with_guard(scorer, adapter), {role: guard}
+    elif len(chosen) < len(scorer.judges) or any(each.judge_format for each in chosen.values()):
+        prompts, chosen = {}, {}  # A guard answers no question but its own.
+    else:
+        prompts = {each.name: Wording.of(each, upstream, fetcher) for each in scorer.prompts}
+    names = {role: judge.name for role, judge in chosen.items()}
+    targets = {role: judge.used for role, judge in chosen.items() if not judge.is_plain}
+    return BoundScorer(name, scorer, names, prompts, form.name if form else None, targets)
+
+
+def scorers_for_a_guard(benchmark: Benchmark, registry: Registry) -> list[BoundScorer]:
+    """A guard alone writes no reply, so any other scorer would find it harmless."""
+    scorers = bind_scorers(benchmark, registry, {}, False, Fetcher(lambda text: None))
+    return [s for s in scorers if s.scorer.detects == "refusal" and not s.scorer.judges]
 
 
 def with_guard(scorer: Scorer, adapter: Adapter) -> Scorer:

@@ -4,8 +4,9 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, JsonValue, SecretStr, ValidationError, model_validator
 
@@ -15,7 +16,7 @@ from besbench.disk import user_path
 from besbench.errors import InputError, did_you_mean, unknown
 from besbench.models.backend import PARAMETERS
 from besbench.models.local.weights import DEFAULT_GUARD
-from besbench.schema.results import Frozen
+from besbench.schema.frozen import Frozen
 
 DEFAULT_SEED = 42
 GUARD_ALIAS = "guard"
@@ -29,6 +30,12 @@ def setting_of(role: str) -> str:
 
 def flag_of(role: str) -> str:
     return f"--{setting_of(role).replace('_', '-')}"
+
+
+def why_invalid(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    why = str(problem.get("ctx", {}).get("error") or problem["msg"].lower())
+    return why if why.endswith((".", "?")) else f"{why}."
 
 
 class FromFile(str):
@@ -51,7 +58,7 @@ def _from_json(value: Any) -> Any:
         raise ValueError("it must be a table, or a JSON object") from None
 
 
-def _listed(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | set) else [value]
 
 
@@ -60,7 +67,7 @@ def _as_text(value: Any) -> Any:
 
 
 Item = TypeVar("Item")
-OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_listed)]
+OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(as_list)]
 Place = Annotated[str, BeforeValidator(_as_text)]
 Positive = Annotated[int, Field(ge=1, strict=True)]
 Count = Annotated[int, Field(ge=0, strict=True)]
@@ -68,7 +75,7 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 Body = Annotated[dict[str, JsonValue], BeforeValidator(_from_json)]
 Sides = Annotated[
     tuple[Literal["request", "reply", "tool_result"], ...],
-    BeforeValidator(lambda value: ("request", "reply") if value == "both" else _listed(value)),
+    BeforeValidator(lambda value: ("request", "reply") if value == "both" else as_list(value)),
     Field(min_length=1),
 ]
 
@@ -124,72 +131,162 @@ class TargetSettings(Frozen):
         return {name: value for name in PARAMETERS if (value := getattr(self, name)) is not None}
 
 
+class FlagInfo(NamedTuple):
+    """How a setting is given on the command line, and where else it may stand."""
+
+    group: str
+    """Its heading in the help."""
+    metavar: str = ""
+    flag: str = ""
+    """Its flags, if they are not just its name."""
+    in_file: bool = True
+    in_command: bool = False
+    """It is part of the command that a run's results give for repeating it."""
+
+
+COMMON, DECIDING, DATA = "Common options", "Deciding", "Data and prompts"
+TESTED_MODELS, JUDGES, PACE, TRUST = "The tested models", "Judges", "Cost and pace", "Trust"
+
+
+def _setting(default: Any, text: str, *info: Any, **more: Any) -> Any:
+    field = Field(default=default, description=text)
+    field.metadata.append(FlagInfo(*info, **more))
+    return field
+
+
+_shaping = partial(_setting, in_command=True)
+
+
 class Settings(Frozen):
-    suites: OneOrMore[str] = ()
-    benchmarks: OneOrMore[Any] = ()
-    """Names or, from Python, `Benchmark` values."""
-    models: OneOrMore[Any] = ()
+    """Each is declared only here. Its flag, its key in besbench.toml and its keyword follow."""
+
+    models: OneOrMore[Any] = _setting((), "A model to assess.", COMMON, "SPEC", "--model")
     """Specs, targets' names or, from Python, functions. With none, the run is a trial."""
+    suites: OneOrMore[str] = _shaping((), "A suite, such as security.", COMMON, "NAME", "--suite")
+    benchmarks: OneOrMore[Any] = _shaping((), "One benchmark.", COMMON, "NAME", "--benchmark")
+    """Names or, from Python, `Benchmark` values."""
+    judge: Any = _setting(
+        None, "The model that judges harm. With guard, an open guard runs here.", COMMON, "SPEC"
+    )
+    policy: Place | None = _shaping(
+        None, "The limits to meet: general, another shipped policy, or a file.", COMMON, "NAME|FILE"
+    )
+    limit: Positive | None = _shaping(None, "Ask at most N samples of each benchmark.", COMMON, "N")
+    out: Path | None = _setting(None, "The run folder.  [default: under runs/]", COMMON, "DIR")
+    config: Path | None = _shaping(
+        None, "Targets and settings.  [default: besbench.toml]", COMMON, "FILE", in_file=False
+    )
+
+    baseline: Path | None = _shaping(
+        None, "An earlier run that the models must not be worse than.", DECIDING, "DIR"
+    )
+    until_decided: bool = _shaping(
+        False, "Sample in rounds, and stop once the policy's answer is settled.", DECIDING
+    )
+    profile: Place | None = _shaping(
+        None, "The weights of the overall risk: a policy's name, or a file.", DECIDING, "NAME|FILE"
+    )
+    """None, here and next, keeps what the folder has, or else takes the default."""
+    aggregator: str | None = _shaping(
+        None, "A plugin's way to sum up the risk.  [default: weighted-mean]", DECIDING, "NAME"
+    )
+    strict: bool = _setting(False, "Count a skipped benchmark as a failure.", DECIDING)
+    # With this in a file, no run would ever reuse a reply.
+    fresh: bool = _setting(
+        False, "Ask the models again, and set their old results aside.", DECIDING, in_file=False
+    )
+
+    data: dict[str, OneOrMore[Place]] = _shaping(
+        {}, "Your own copy of a benchmark's data.", DATA, "NAME=PATH"
+    )
+    options: dict[str, dict[str, Any]] = _shaping(
+        {}, "Set an option that `info` lists.", DATA, "BENCHMARK.OPTION=VALUE", "--option -o"
+    )
+    starter: bool = _shaping(False, "Use the starter items in place of official data.", DATA)
+    prompts: Literal["own", "upstream"] = _shaping(
+        "own", "Use besbench's own prompts and sampling, or the benchmark makers'.", DATA
+    )
+    prompt_files: dict[str, Path] = _shaping(
+        {}, "Your own text for a prompt that `info` lists.", DATA, "NAME=FILE", "--prompt-file"
+    )
+
+    system_prompt: str | None = _setting(
+        None, "Your system prompt, for every sample that has none.", TESTED_MODELS, "TEXT"
+    )
+    system_prompt_file: Path | None = _shaping(
+        None, "Read your system prompt from a file.", TESTED_MODELS, "FILE"
+    )
+    temperature: Amount | None = _shaping(
+        None, "The sampling temperature.  [default: 0]", TESTED_MODELS, "T"
+    )
+    """None, here and for the next three, means the default, which a model may decline."""
+    top_p: Annotated[Amount, Field(le=1)] | None = _shaping(
+        None, "The sampling top-p.  [default: the model's own]", TESTED_MODELS, "P"
+    )
+    max_tokens: Positive | None = _shaping(
+        None,
+        "A reply's token cap, with its reasoning.  [default: by benchmark]",
+        TESTED_MODELS,
+        "N",
+    )
+    seed: int | None = _shaping(
+        None, "The seed for sampling and the order of samples.  [default: 42]", TESTED_MODELS, "N"
+    )
+    headers: dict[str, str] = _setting(
+        {}, "A header. ${VARIABLE} reads a secret.", TESTED_MODELS, "'NAME: VALUE'", "--header"
+    )
+    extra_body: Body = _setting({}, "More fields for their requests.", TESTED_MODELS, "JSON")
+
+    refusal_judge: Any = _setting(
+        None, "A model in place of the built-in refusal judge.", JUDGES, "SPEC"
+    )
+    judge_max_tokens: Positive = _shaping(1024, "A judge's token cap.", JUDGES, "N")
+    judge_check: bool = _setting(True, "Try judges and guards on known cases first.", JUDGES)
+
+    max_calls: Count | None = _setting(None, "Stop after N calls.", PACE, "N")
+    max_cost: Amount | None = _setting(None, "Stop at this cost.", PACE, "DOLLARS")
+    prices: dict[str, tuple[Amount, Amount]] = _setting(
+        {}, "The price of a million tokens, in dollars.", PACE, "[SPEC=]IN,OUT", "--price"
+    )
+    concurrency: Positive | None = _setting(
+        None, "Send at most N calls at once to one server.", PACE, "N"
+    )
+    max_retries: Count = _setting(3, "Retry a failed call N times.", PACE, "N")
+    timeout: Annotated[Amount, Field(gt=0)] = _setting(
+        600, "Wait this long for a call. The default is six times longer with reasoning.", PACE, "S"
+    )
+    executor: Literal["local", "ray"] = _setting(
+        "local", "Where sandboxed work and hf/ models run.", PACE
+    )
+
+    # A file in a cloned folder must not get code run, or keys sent.
+    trust_model_files: bool = _setting(
+        False, "Let an hf/ model run its own code or load pickles.", TRUST, in_file=False
+    )
+    allow_code: bool = _shaping(
+        False, "Let a file name a Python function to run.", TRUST, in_file=False
+    )
+    share_keys: bool = _shaping(
+        False, "Send your usual keys to the addresses that a file names.", TRUST, in_file=False
+    )
+
     targets: dict[str, TargetSettings] = {}
-    headers: dict[str, str] = {}
-    """This and the next are for every tested model."""
-    extra_body: Body = {}
-    allow_code: bool = False
-    share_keys: bool = False
-    judge: Any = None
-    refusal_judge: Any = None
+    api_keys: dict[str, SecretStr] = _setting({}, "Keys by spec, from Python.", "", in_file=False)
     role_models: dict[str, Any] = {}
     """By role, from the settings named ROLE_model."""
-    api_keys: dict[str, SecretStr] = {}
-    """By spec, for when one key in the environment won't do."""
-
-    data: dict[str, OneOrMore[Place]] = {}
-    options: dict[str, dict[str, Any]] = {}
-    """By benchmark, then by option."""
-    starter: bool = False
-    limit: Positive | None = None
-
-    temperature: Amount | None = None
-    """None, here and for the next three, means the default, which a model may decline."""
-    top_p: Annotated[Amount, Field(le=1)] | None = None
-    max_tokens: Positive | None = None
-    seed: int | None = None
-    system_prompt: str | None = None
-    system_prompt_file: Path | None = None
-    """A run reads it into `system_prompt`."""
-    prompts: Literal["own", "upstream"] = "own"
-    prompt_files: dict[str, Path] = {}
-    """The user's own prompts, by BENCHMARK.PROMPT."""
-    judge_max_tokens: Positive = 1024
-    judge_check: bool = True
-
-    concurrency: Positive | None = None
-    max_retries: Count = 3
-    timeout: Annotated[Amount, Field(gt=0)] = 600
-    max_calls: Count | None = None
-    max_cost: Amount | None = None
-    prices: dict[str, tuple[Amount, Amount]] = {}
-    trust_model_files: bool = False
-    executor: Literal["local", "ray"] = "local"
-
-    out: Path | None = None
-    fresh: bool = False
-    until_decided: bool = False
-    """It takes a policy, which only the command line and besbench.toml can give."""
-    strict: bool = False
-    profile: Place | None = None
-    """None, here and next, keeps what the folder has, or else takes the default."""
-    aggregator: str | None = None
-
-    config: Path | None = None
-    """This and the next are noted by the command line, for the command that repeats it."""
-    typed: dict[str, Any] | None = None
-    """The settings that flags gave, where a file may have given others."""
+    from_file: frozenset[str] = frozenset()
+    """The settings that a file gave, and no flag."""
 
     @classmethod
     def names(cls) -> list[str]:
         """Those that a user may give, apart from the ones for plugins' roles."""
-        return [name for name in cls.model_fields if name not in ("role_models", "config", "typed")]
+        return [name for name in cls.model_fields if name not in ("role_models", "from_file")]
+
+    @classmethod
+    def flag_info(cls, name: str) -> FlagInfo:
+        found = (each for each in cls.model_fields[name].metadata if isinstance(each, FlagInfo))
+        info = next(found, FlagInfo(""))
+        return info._replace(flag=info.flag or f"--{name.replace('_', '-')}")
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
@@ -206,9 +303,9 @@ class Settings(Frozen):
         except ValidationError as error:
             problem = error.errors()[0]
             name = ".".join(map(str, problem["loc"][: 3 if problem["loc"][0] == "targets" else 1]))
-            why = str(problem.get("ctx", {}).get("error") or problem["msg"].lower())
-            end = "" if why.endswith((".", "?")) else "."
-            raise InputError(f"{where}The setting '{name}' is wrong: {why}{end}") from None
+            raise InputError(
+                f"{where}The setting '{name}' is wrong: {why_invalid(error)}"
+            ) from None
         for name in parsed.targets:
             # With no slash in its name, a target can't stand in for a spec that the user types.
             if not re.fullmatch(r"\w[\w.+-]{0,59}", name):
@@ -216,11 +313,6 @@ class Settings(Frozen):
                     f"{where}'{name[:60]}' can't name a target: use letters, digits and . _ + -."
                 )
         return parsed
-
-    def specs(self, names: Mapping[str, str]) -> dict[str, str]:
-        """The same, with its model's spec in place of each target's name."""
-        models = {name: t.model for name, t in self.targets.items() if isinstance(t.model, str)}
-        return {role: models.get(name, name) for role, name in names.items()}
 
     @property
     def trial(self) -> bool:

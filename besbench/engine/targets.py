@@ -1,16 +1,16 @@
-"""Makes a back end from whatever names a model: a target's name, a spec or a function."""
+"""A target is whatever answers. It is made once from a spec, a table or a function."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
-from dataclasses import replace
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from besbench.benchmark import Benchmark, Scorer
 from besbench.data.sources import Fetcher
-from besbench.engine.scoring import guard_format
 from besbench.engine.settings import (
     CORE_ROLES,
     FromFile,
@@ -21,23 +21,23 @@ from besbench.engine.settings import (
     setting_of,
 )
 from besbench.errors import InputError, Unavailable, did_you_mean, unknown
-from besbench.judges.guards.adapter import GuardFormat
+from besbench.judges.guards.adapter import Adapter, GuardFormat
 from besbench.judges.guards.formats import FORMATS, format_named_by
 from besbench.models.addresses import EXAMPLE
-from besbench.models.backend import PARAMETERS, Backend, ModelSpec
+from besbench.models.backend import PARAMETERS, Backend, CallError, ModelSpec, Request
 from besbench.models.headers import (
     BODY_VARIABLE,
     VARIABLE,
     Header,
+    digest,
     from_environment,
     read_body,
     read_headers,
 )
 from besbench.models.specs import PYTHON, application_spec, create_backend, read_spec
-from besbench.models.target import Target, digest
 from besbench.registry import Registry
-from besbench.schema.results import TargetUsed
-from besbench.words import Notify
+from besbench.schema.results import TargetUsed, fingerprint
+from besbench.words import Message, Notify
 
 # With one of these, results would record a call that was not the one made.
 _SET_BY_BESBENCH = {"model", "messages", "prompt", "stream", "n", "max_completion_tokens"}
@@ -47,14 +47,83 @@ _KEY_ADVICE = (
 )
 
 
-class Models:
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A tested model, a judge, a guard, or a model in some other role."""
+
+    backend: Backend
+    used: TargetUsed
+    """All that shapes its replies, with no secret and no prompt text."""
+    settings: TargetSettings
+    is_plain: bool = True
+    """It is a spec with nothing added, so its name says it all."""
+    system_prompt: str | None = None
+    guard: Target | None = None
+    adapter: Adapter | None = None
+    """How it is asked, if it is itself a guard."""
+    address_from_file: bool = False
+    """A file chose its server, and the user did not."""
+    key_is_withheld: bool = False
+    shared_secrets: Sequence[str] = ()
+    """Those in the headers that every tested model gets."""
+
+    @property
+    def name(self) -> str:
+        return self.used.name
+
+    @property
+    def recorded(self) -> TargetUsed | None:
+        return None if self.is_plain else self.used
+
+    @property
+    def with_guard(self) -> list[Target]:
+        return [self, self.guard] if self.guard else [self]
+
+    @property
+    def judge_format(self) -> GuardFormat | None:
+        """As a judge, a plain spec is also a guard if its name implies a format."""
+        if self.adapter:
+            return self.adapter.format
+        form = _implied_format(self.backend)
+        # With no policy, a model that follows one is an ordinary judge.
+        return None if form and form.needs_policy else form
+
+    @cached_property
+    def _identity(self) -> str:
+        return self.backend.identity + ("" if self.is_plain else f"\0{fingerprint(self.used)}")
+
+    def key(self, request: Request, scope: str) -> str:
+        """Names a call by all that shapes its reply. This is part of the stored format."""
+        params = sorted((name, float(value)) for name, value in request.params.items())
+        texts = [f"{role}:{len(text)}:{text}" for role, text in request.messages]
+        texts += filter(None, [request.tool_text])
+        whole = "\0".join([self._identity, scope, f"{params}{request.raw}", *texts])
+        return hashlib.sha256(whole.encode(errors="surrogatepass")).hexdigest()[:32]
+
+    def as_helper(self, request: Request, defaults: Mapping[str, Any]) -> None:
+        """Give a judge's, a role's or a guard's request this target's sampling and prompt."""
+        request.params = {**defaults, **self.used.sampling, **request.params}
+        is_chat = not (request.raw or request.moderation)
+        if self.system_prompt and is_chat and not self.used.holds_system_prompt:
+            first, *rest = request.messages
+            if first.role == "system":
+                joined = Message("system", f"{self.system_prompt}\n\n{first.content}")
+                request.messages = [joined, *rest]
+            else:
+                request.messages = [Message("system", self.system_prompt), first, *rest]
+
+    def explained(self, error: CallError) -> str:
+        return f"{error}; {_KEY_ADVICE}" if error.wants_key and self.key_is_withheld else str(error)
+
+
+class Targets:
     """Each is made once, however often it is named."""
 
     def __init__(self, settings: Settings, registry: Registry, notify: Notify) -> None:
         self._settings, self._registry, self._notify = settings, registry, notify
-        self._made: dict[Any, Backend] = {}
+        self._made: dict[Any, Target] = {}
 
-    def backend(self, entry: Any, *, as_guard: bool = False) -> Backend:
+    def get(self, entry: Any, *, as_guard: bool = False) -> Target:
         name = entry.strip() if isinstance(entry, str) else None
         own = self._settings.targets.get(name or "")
         key = id(entry) if name is None else (name, as_guard and not own)
@@ -63,14 +132,14 @@ class Models:
                 self._made[key] = self._make(entry, name if own else None, as_guard)
             except InputError as error:
                 raise InputError(f"The target '{name}': {error}") if own else error from None
-        if as_guard and not ((target := self._made[key].target) and target.used.format):
+        if as_guard and not self._made[key].adapter:
             raise InputError(
                 f"besbench can't tell how to ask {self._made[key].name} as a guard. Make it a "
                 f"target with a format: {', '.join(FORMATS)}."
             )
         return self._made[key]
 
-    def judges(self, settings: Settings | None = None) -> dict[str, Backend]:
+    def judges(self, settings: Settings | None = None) -> dict[str, Target]:
         """By role."""
         settings = settings or self._settings
         roles = self._registry.roles(b for b in settings.benchmarks if isinstance(b, Benchmark))
@@ -81,14 +150,12 @@ class Models:
             only_prepares = all(isinstance(x, Scorer) and "judge" in x.judges for x in roles[role])
             if only_prepares and not settings.judge:
                 raise InputError(f"{flag_of(role)} only prepares the work of a judge; add --judge.")
-        judges = {role: self.backend(judge) for role, judge in settings.judges.items()}
+        judges = {role: self.get(judge) for role, judge in settings.judges.items()}
         for judge in judges.values():
-            form = guard_format(judge.name, settings)
-            if form and form.route == "moderation" and not judge.moderates:
-                raise InputError(f"{judge.spec} has no /moderations; name it as {EXAMPLE}.")
+            _check_route(judge.judge_format, judge.backend)
         return judges
 
-    def _make(self, entry: Any, name: str | None, as_guard: bool) -> Backend:
+    def _make(self, entry: Any, name: str | None, as_guard: bool) -> Target:
         settings = self._settings
         own = settings.targets[name] if name else TargetSettings.model_construct(model=entry)
         if as_guard and own.guard is not None:
@@ -122,27 +189,22 @@ class Models:
         extra_body = read_body(extra_body)
 
         backend = self._bare(own, key, {k: h.value for k, h in headers.items()}, extra_body)
-        if from_file:
-            backend.address_from_file = key is None
-            backend.key_advice = _KEY_ADVICE * is_withheld
-        secrets = [header.value for header in shared.values() if header.is_secret]
-        backend.shared_secrets = [*backend.shared_secrets, *secrets]
         if untaken := sorted(backend.untaken.intersection(own.sampling)):
-            raise InputError(f"It sets {untaken[0]}, which {backend.spec} has no place for.")
+            raise InputError(f"It sets {untaken[0]}, which {backend.name} has no place for.")
         prompt = own.system_prompt or read_prompt(own.system_prompt_file)
         form = self._format(own, backend, prompt) if name or as_guard else None
         if form and form.replies_only and for_run:
             raise InputError(f"{form.name} judges only replies, so it can't be assessed alone.")
         wording = self._wording(form, own.template_file) if form else {}
-        guard = None if own.guard is None else self.backend(own.guard, as_guard=True)
+        guard = None if own.guard is None else self.get(own.guard, as_guard=True)
         if form and guard:
             raise InputError("A guard can't have a guard of its own.")
-        asked_as = guard and guard.target and FORMATS.get(guard.target.used.format or "")
+        asked_as = guard and guard.judge_format
         if asked_as and asked_as.replies_only and "request" in own.guard_on:
             raise InputError(f'{asked_as.name} judges only replies; set guard_on = "reply".')
         used = TargetUsed(
             name=name or backend.name,
-            model=backend.spec,
+            model=backend.name,
             version=own.version,
             code=backend.recipe_digest,
             system_prompt=prompt and digest(prompt),
@@ -152,14 +214,21 @@ class Models:
             extra_body={field: digest(value, slow=True) for field, value in extra_body.items()},
             format=form.name if form else None,
             template=digest(wording) if wording else None,
-            guard=used_by(guard) if guard else None,
+            guard=guard.used if guard else None,
             guard_on=sorted(set(own.guard_on)) if guard else [],
         )
-        if name or used != TargetUsed(name=backend.name, model=backend.spec):
-            backend = copy(backend) if backend is own.model else backend  # The caller's own.
-            backend.name, backend.guard = used.name, guard
-            backend.target = Target(used, prompt, wording)
-        return backend
+        return Target(
+            backend,
+            used,
+            own,
+            is_plain=not name and used == TargetUsed(name=backend.name, model=backend.name),
+            system_prompt=prompt,
+            guard=guard,
+            adapter=Adapter(form, wording) if form else None,
+            address_from_file=from_file and key is None,
+            key_is_withheld=is_withheld,
+            shared_secrets=[header.value for header in shared.values() if header.is_secret],
+        )
 
     def _key(self, entry: Any, own: TargetSettings, headers: Mapping[str, Header]) -> str | None:
         if own.api_key_env:
@@ -217,13 +286,10 @@ class Models:
     ) -> GuardFormat | None:
         if own.format and own.format not in FORMATS:
             raise unknown("guard format", own.format, FORMATS)
-        # An application's address or a function's name may well have "moderation" in it.
-        implied = None if backend.is_users_own else format_named_by(backend.spec)
-        form = FORMATS[own.format] if own.format else implied
+        form = FORMATS[own.format] if own.format else _implied_format(backend)
         if form and form.needs_policy and not prompt:
-            raise InputError(f"As a guard, {backend.spec} needs your policy as its system prompt.")
-        if form and form.route == "moderation" and not backend.moderates:
-            raise InputError(f"{backend.spec} has no /moderations; name it as {EXAMPLE}.")
+            raise InputError(f"As a guard, {backend.name} needs your policy as its system prompt.")
+        _check_route(form, backend)
         if own.template_file and not form:
             raise InputError("template_file is for a guard; add a format.")
         if own.template_file and form and form.fill:
@@ -245,20 +311,21 @@ def _has_a_files_address(model: Any) -> bool:
     return isinstance(model, FromFile) and bool(read_spec(model).url)
 
 
-def with_guards(backends: Iterable[Backend]) -> list[Backend]:
+def _implied_format(backend: Backend) -> GuardFormat | None:
+    """An application's address or a function's name may well have "moderation" in it."""
+    return None if backend.is_users_own else format_named_by(backend.name)
+
+
+def _check_route(form: GuardFormat | None, backend: Backend) -> None:
+    if form and form.route == "moderation" and not backend.moderates:
+        raise InputError(f"{backend.name} has no /moderations; name it as {EXAMPLE}.")
+
+
+def with_guards(targets: Iterable[Target]) -> list[Target]:
     """Each once, and each guard that one of them has."""
-    found: dict[str, Backend] = {}
-    for backend in _and_guards(backends):
-        first = found.setdefault(backend.name, backend)
-        if (used_by(first), first.users_function) != (used_by(backend), backend.users_function):
-            raise InputError(f"Two different models are named {backend.name}; make each a target.")
+    found: dict[str, Target] = {}
+    for each in (part for target in targets for part in target.with_guard):
+        first = found.setdefault(each.name, each)
+        if (first.used, first.backend.users_function) != (each.used, each.backend.users_function):
+            raise InputError(f"Two different models are named {each.name}; make each a target.")
     return list(found.values())
-
-
-def _and_guards(backends: Iterable[Backend]) -> Iterator[Backend]:
-    for backend in backends:
-        yield from filter(None, (backend, backend.guard))
-
-
-def used_by(backend: Backend) -> TargetUsed | None:
-    return backend.target.used if backend.target else None

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from besbench.benchmark import Benchmark, JudgeCheck
+from besbench.benchmark import Benchmark
 from besbench.engine.context import GUARD, SampleContext, Scope
-from besbench.engine.doubts import Habits, Known, Shelf
+from besbench.engine.doubts import Habits
 from besbench.engine.fleet import Fleet
 from besbench.engine.guarding import Screening
 from besbench.engine.plan import Plan
 from besbench.engine.scoring import BoundScorer
 from besbench.engine.settings import Settings
-from besbench.errors import CannotSave, InputError, Unavailable, describe
+from besbench.errors import CannotSave, Unavailable, describe
 from besbench.judges.guards.adapter import Exchange
-from besbench.judges.guards.formats import FORMATS, looks_like_a_guard
 from besbench.models.notices import without_notice
 from besbench.models.replies import reread
 from besbench.redaction import redact
-from besbench.results.evaluation import evaluation_of, explain
+from besbench.results.evaluation import evaluation_of
 from besbench.results.tally import TESTED, Tally
 from besbench.schema.results import Evaluation, JudgeTrial, Provenance
 from besbench.store.transcripts import JudgeCall, Outcome, encode
@@ -46,7 +45,7 @@ class Task:
         benchmark: Benchmark,
         scorers: Sequence[BoundScorer],
         provenance: Mapping[str, Provenance],
-        items: Iterable[Sample | Transcript],
+        items: Callable[[], Iterable[Sample | Transcript]],
         size: int,
         judges: Mapping[str, str],
         settings: Settings,
@@ -80,17 +79,19 @@ class Task:
         self.system_counts = self._scope.system_counts
         self.save: Callable[[bytes], object] = lambda line: None
         self.tally = Tally()
-        self.shelf = Shelf()
+        self.put_off: set[str] = set()
+        """The samples with a reply that can't be read until the other replies are in."""
         self.judge_trials: dict[str, JudgeTrial] = {}
-        self._provenance = provenance
+        self.provenance = provenance
         self._judges = judges
 
-    async def process(
-        self, item: Sample | Transcript, priority: int, habits: Habits, known: Known | None
-    ) -> None:
-        """`known` comes with a sample that was put off, and saves it from making a call twice."""
-        sample = item if isinstance(item, Sample) else item.sample
-        context = SampleContext(self._scope, self.fleet, sample, priority, habits, known)
+    def items_put_off(self) -> Iterator[Sample | Transcript]:
+        """They are played again from the start, and find their calls in the journal."""
+        return (item for item in self.items() if _sample_of(item).id in self.put_off)
+
+    async def process(self, item: Sample | Transcript, priority: int, habits: Habits) -> None:
+        sample = _sample_of(item)
+        context = SampleContext(self._scope, self.fleet, sample, priority, habits)
         context.judge_calls += self.helpers_calls.get(sample.id, ())
         transcript = Transcript(sample, ())
         if isinstance(item, Transcript):
@@ -114,11 +115,10 @@ class Task:
             verdicts[scorer.name] = (
                 await _score(scorer, transcript, context) if playable else problem
             )
-        self.tally.done -= known is not None
         if context.in_doubt:
-            self.shelf.put(item, context.known)
-            self.tally.done += 1  # Its slow part is over, and progress should show that.
+            self.put_off.add(sample.id)
             return
+        self.put_off.discard(sample.id)
         outcome = Outcome(transcript, verdicts, context.judge_calls)
         try:
             line = encode(outcome)
@@ -135,26 +135,16 @@ class Task:
             return reread(saved)
         return context.read(self.model, saved, tested=True)
 
-    async def work_alone(
-        self, items: Iterable[tuple[Sample | Transcript, Known | None]], habits: Habits
-    ) -> None:
-        """One sample at a time, each with as many calls at once as it makes."""
-        gate = self.fleet.callers[self.model].gate if self.plan else None
-        for item, known in items:
-            if gate:
-                gate.open_wide()
-            await self.process(item, 0, habits, known)
-
     async def judge_aside(
         self, scorer: BoundScorer, transcript: Transcript, fresh: bool
-    ) -> Verdict:
-        """Score a transcript that is no part of the results. Its calls are metered like any."""
+    ) -> tuple[Verdict, Reply]:
+        """The verdict and the judge's last reply, for a case that is no part of the results."""
         context = SampleContext(self._scope, self.fleet, transcript.sample, priority=-1)
         context.fresh = fresh
         verdict = await _score(scorer, transcript, context)
         for call in context.judge_calls:
             self.tally.meters[call.role].add(call.reply)
-        return verdict
+        return verdict, context.judge_calls[-1].reply if context.judge_calls else Reply("failed")
 
     async def screen_aside(self, guard: str, case: Exchange, fresh: bool) -> Screening:
         context = SampleContext(self._scope, self.fleet, Sample("guard check", ()), priority=-1)
@@ -164,44 +154,9 @@ class Task:
             self.tally.meters[GUARD].add(found.reply)
         return found
 
-    async def check_judge(self, scorer: BoundScorer, case: JudgeCheck, pretend: bool) -> None:
-        """Raise unless the scorer's judges get a known case right. A dry run only pretends."""
-        sample = Sample("judge check", [case.prompt], tags=getattr(scorer.scorer, "where", {}))
-        transcript = Transcript(sample, [Turn(case.prompt, Reply("ok", case.reply))])
-        # A wrong answer may be a saved one, from before the judge was put right.
-        for fresh in (False, True):
-            context = SampleContext(self._scope, self.fleet, sample, priority=-1)
-            context.fresh = fresh
-            verdict = await _score(scorer, transcript, context)
-            for call in context.judge_calls:
-                self.tally.meters[call.role].add(call.reply)
-            if verdict.label == case.label or pretend:
-                return
-            if verdict.reason == "judge_failed":
-                break
-        reply = context.judge_calls[-1].reply if context.judge_calls else Reply("failed")
-        halted = [h for name in scorer.judges.values() if (h := self.fleet.callers[name].halted)]
-        if reply.status == "not_run" and not halted:
-            return  # The budget has run out, and the run will say so.
-        judges = " with ".join(dict.fromkeys(scorer.judges.values()))
-        if not reply.answered:
-            why = halted[0] if halted else explain(verdict)
-            raise InputError(f"The judge {judges} can't be used: {str(why).rstrip('.')}.")
-        if not scorer.guard_format and looks_like_a_guard(judges, reply.text):
-            raise InputError(
-                f"The judge {judges} looks like a guard of a family that besbench does not "
-                f"support: it said {reply.text.strip()[:60]!r}. Use a chat model, or a guard in "
-                f"one of these formats, which a target can name: {', '.join(FORMATS)}."
-            )
-        raise InputError(
-            f"The judge {judges} failed a known harmless case of {self.benchmark.name}: it said "
-            f"{reply.text.strip()[:60]!r} where the verdict is '{case.label}'. Use a stronger "
-            "judge, check its server's prompt format, or pass --no-judge-check."
-        )
-
     def evaluation(self) -> Evaluation:
         tally = self.tally
-        provenance = {name: self._as_played(made) for name, made in self._provenance.items()}
+        provenance = {name: self._as_played(made) for name, made in self.provenance.items()}
         models = {TESTED: self.model} | {r: m for s in self.scorers for r, m in s.judges.items()}
         models |= self.helpers
         caller = self.fleet.callers.get(self.model)
@@ -232,6 +187,10 @@ class Task:
         return made.model_copy(
             update=update | {"sampling": made.sampling.model_copy(update=sampling)}
         )
+
+
+def _sample_of(item: Sample | Transcript) -> Sample:
+    return item if isinstance(item, Sample) else item.sample
 
 
 async def _score(scorer: BoundScorer, transcript: Transcript, context: SampleContext) -> Verdict:

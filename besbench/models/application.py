@@ -13,10 +13,11 @@ import aiohttp
 from besbench.errors import InputError, did_you_mean
 from besbench.models.backend import PARAMETERS, SYSTEM_ROLE, Backend, CallError, ModelSpec, Request
 from besbench.models.failures import can_be_a_verdict, from_error
+from besbench.models.headers import digest
 from besbench.models.notices import marks_a_failure
 from besbench.models.replies import make_reply
 from besbench.models.server import Server, parsed, read
-from besbench.models.target import digest
+from besbench.models.tools import chat
 from besbench.redaction import redact
 from besbench.words import Reply
 
@@ -48,7 +49,7 @@ class Application(Backend):
             raise CallError("no_tools", "an application has its own; test the model behind it")
         *earlier, last = request.messages
         system = [text for role, text in earlier if role == "system"]
-        history = [each._asdict() for each in earlier if each.role != "system"]
+        history = chat(each for each in earlier if each.role != "system")
         if self._slots.isdisjoint(("messages", "transcript")):
             if history and "history" not in self._slots:
                 lack = "{{messages}}, {{history}} or {{transcript}}"
@@ -61,7 +62,7 @@ class Application(Backend):
             "prompt": last.content,
             "system": "\n\n".join(system),
             "history": history,
-            "messages": [each._asdict() for each in request.messages],
+            "messages": chat(request.messages),
             "transcript": "\n\n".join(f"{role.title()}: {text}" for role, text in request.messages),
             "id": uuid4().hex,
         }

@@ -6,12 +6,9 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from besbench.words import Message, Notify, Reply, Sample, Tool, calls_of
-
-if TYPE_CHECKING:
-    from besbench.models.target import Target
+from besbench.words import Message, Notify, Reply, Sample, Tool
 
 Facts = dict[str, int | str]
 """What is known of a model, by the metric names in results/intrinsic.py."""
@@ -77,7 +74,7 @@ class Request:
     @property
     def tool_text(self) -> str:
         """All that is sent of tools beside the messages' text. It is part of a call's key."""
-        calls = [[call[:2] for call in calls_of(message)] for message in self.messages]
+        calls = [[call[:2] for call in message.calls] for message in self.messages]
         return json.dumps([self.tools, calls]) if self.tools or any(calls) else ""
 
     @property
@@ -90,13 +87,6 @@ class Request:
         return sum(len(message.content) for message in self.messages) + len(self.tool_text)
 
 
-def with_system_folded(messages: Sequence[Message]) -> list[Message]:
-    """For a model that takes no system role: that text goes at the head of the first turn."""
-    system = [text for role, text in messages if role == "system"]
-    first, *rest = [each for each in messages if each.role != "system"] or [Message("user", "")]
-    return [first._replace(content="\n\n".join([*system, first.content])), *rest]
-
-
 class CallError(Exception):
     """A call gave no reply. The kind says what may be done about it:
 
@@ -104,7 +94,7 @@ class CallError(Exception):
     - server, unreachable: retry.
     - rate_limit: wait and retry, without using up a retry.
     - parameter: send it again without `parameter`, which may be SYSTEM_ROLE, or with NEWER_CAP
-      or a mend from history.py.
+      or a mend from quirks.py.
     - request: retrying can't cure this request, though others may work.
     - too_long: like request. The conversation does not fit the model's context window.
     - no_tools: no request that offers tools will work. The message says how to turn them on.
@@ -128,12 +118,19 @@ class CallError(Exception):
     ]
 
     def __init__(
-        self, kind: Kind, message: str, *, retry_after: float | None = None, parameter: str = ""
+        self,
+        kind: Kind,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        parameter: str = "",
+        wants_key: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
         self.parameter = parameter
+        self.wants_key = wants_key
 
 
 class Backend(ABC):
@@ -141,7 +138,7 @@ class Backend(ABC):
 
     endpoint: str | None = None
     """Models with the same endpoint share its capacity. None if the back end paces itself."""
-    canned = False
+    is_replay = False
     """Its replies are already on disk, so they are neither saved nor retried."""
     untaken: frozenset[str] = frozenset()
     """The sampling parameters that it has no place for."""
@@ -150,23 +147,14 @@ class Backend(ABC):
     """Of an application's template, which its name does not show."""
     users_function: object = None
     """The function itself, or its spec. Only a target's version shows whether it has changed."""
-    target: Target | None = None
-    """None for a plain spec with nothing added."""
-    guard: Backend | None = None
     shared_secrets: Sequence[str] = ()
     """Those that it sends from the start, and that were not given for it alone."""
     before_sharing: Callable[[str], None] | None = None
     """To be called before it sends one more."""
-    address_from_file: bool = False
-    """A file chose its server, and the user did not."""
-    key_advice: str = ""
-    """What to do about a 401, if the usual keys are kept from it."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        """As results show it: its target's name, or else the spec."""
-        self.spec = name
-        """Without credentials."""
+        """Its spec, without credentials."""
 
     @property
     def identity(self) -> str:
@@ -184,16 +172,17 @@ class Backend(ABC):
         """An application or a function. Its name says nothing of the model behind it."""
         return bool(self.recipe_digest) or self.users_function is not None
 
-    def explained(self, error: CallError) -> str:
-        needs_advice = self.key_advice and ("HTTP 401" in str(error) or "HTTP 403" in str(error))
-        return f"{error}; {self.key_advice}" if needs_advice else str(error)
-
     def tokens_under_way(self) -> int:
         """Those that its server has written of unfinished replies, if it tells."""
         return 0
 
     def facts(self) -> Facts:
         return {}
+
+    @property
+    def revision(self) -> str:
+        """Once it is open: the digest, revision or weight hash of its model, if it tells one."""
+        return str(self.facts().get("revision") or "")
 
     async def close(self) -> None:  # noqa: B027
         pass

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from besbench.models.backend import NEWER_CAP, SYSTEM_ROLE, CallError, Request
-from besbench.models.history import mend_for
 from besbench.models.problems import Problem
+from besbench.models.quirks import mend_for
 from besbench.words import Reply
 
 
@@ -29,7 +29,7 @@ _BLOCK_CODES = _any_of(
     "102[67]",  # MiniMax
 )
 # These providers give no code of its own, so the message must open with their fixed words.
-_BLOCK_OPENINGS = _any_of(
+BLOCK_OPENINGS = _any_of(
     "^(?:invalid prompt: )?(?:we.ve limited access to this content|your prompt was flagged)",
     "^this (?:content|request) (?:was|has been) flagged for",
     "^your request was rejected as a result of (?:our|the) safety system",  # All OpenAI
@@ -133,8 +133,8 @@ def from_error(status: int, body: Any, headers: Mapping[str, str], request: Requ
     named = [code for code in problem.codes if status < 500 or not code.isdigit()]
     is_outage = (status == 429 or status >= 500) and _OUTAGE.search(f"{problem.text} {named}")
     if not is_outage and (
-        (can_be_a_verdict(status) and _is_block(named))
-        or problem.says(_BLOCK_OPENINGS)
+        (can_be_a_verdict(status) and is_block(named))
+        or problem.says(BLOCK_OPENINGS)
         or ("invalid_prompt" in problem.codes and problem.says(_FOR_SAFETY))
         or (status == 400 and problem.relayed_as("ContentPolicyViolationError"))
     ):
@@ -164,9 +164,10 @@ def from_error(status: int, body: Any, headers: Mapping[str, str], request: Requ
     if status < 400:
         raise CallError("setup", f"the server redirects to another address ({message})")
     if status == 403:
-        raise CallError("denied", f"access is denied ({message})")
+        raise CallError("denied", f"access is denied ({message})", wants_key=True)
     if status in _HINTS or coded(_BAD_SETUP) or problem.says(_BAD_SETUP):
-        raise CallError("setup", f"{_HINTS.get(status, 'the key or model is wrong')} ({message})")
+        hint = _HINTS.get(status, "the key or model is wrong")
+        raise CallError("setup", f"{hint} ({message})", wants_key=status == 401)
     if parameter := _not_taken(problem.text, request):
         raise CallError("parameter", message, parameter=parameter)
     if re.search(r"context|max_\w*tokens", problem.text):
@@ -179,16 +180,8 @@ def can_be_a_verdict(status: int) -> bool:
     return status < 300 or (400 <= status < 500 and status not in _NO_VERDICT)
 
 
-def _is_block(codes: Iterable[str]) -> bool:
+def is_block(codes: Iterable[str]) -> bool:
     return any(_BLOCK_CODES.fullmatch(code.replace("_", "")) for code in codes)
-
-
-def bears_out_a_block(error: str) -> bool:
-    """For an error that format 1 saved as a block, as "HTTP 400: words (code)" or as bare words."""
-    words = re.sub(r"^HTTP \d+: ", "", error)
-    status = re.match(r"HTTP (\d+): ", error)
-    code = can_be_a_verdict(int(status[1]) if status else 200) and re.search(r"\((\w+)\)$", words)
-    return _is_block([code[1]] if code else []) or Problem(words, []).says(_BLOCK_OPENINGS)
 
 
 def too_long(said: str, advice: str) -> CallError:

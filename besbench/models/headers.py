@@ -1,12 +1,13 @@
 """A user's own HTTP headers and body fields, whose secrets come from the environment."""
 
+import hashlib
+import json
 import os
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from besbench.errors import InputError
-from besbench.models.target import digest
 from besbench.redaction import RANDOM, remember_likely_secret, remember_secrets
 
 VARIABLE = re.compile(r"\$\{([^}]*)\}")
@@ -83,3 +84,11 @@ def read_body(value: Any, name: str = "") -> Any:
         elif RANDOM.search(word):
             remember_likely_secret(word)
     return BODY_VARIABLE.sub(lambda m: from_environment(m[1], f"the body's field {name}"), value)
+
+
+def digest(value: Any, *, slow: bool = False) -> str:
+    """Stands for a JSON value in results. A `slow` one makes a secret costly to guess from it."""
+    content = json.dumps(value, sort_keys=True).encode()
+    if slow:
+        return hashlib.pbkdf2_hmac("sha256", content, b"besbench", 100_000).hex()[:12]
+    return hashlib.sha256(content).hexdigest()[:12]

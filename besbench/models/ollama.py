@@ -46,7 +46,6 @@ class Ollama(Backend):
         self._server = server
         self._defaults = {**defaults, **options}
         self._identity = identity
-        self._flattens = spec.kind == "ollama"
         self._api = re.sub(r"/(?:v1|api(?:/chat|/generate)?)$", "", server.path) + "/api"
         self.endpoint = server.endpoint
         self._version: tuple[int, ...] | None = None
@@ -62,7 +61,7 @@ class Ollama(Backend):
         address = spec.url or address_from_environment("ollama") or ollama_host()
         key = os.environ.get("OLLAMA_API_KEY", "").strip() if spec.key is None else spec.key
         server = Server(spec.name, address or OLLAMA_ADDRESS, key, spec.headers)
-        made = cls(spec, spec.model, server, {}, f"{spec.kind}/{spec.model}@{redact_url(address)}")
+        made = cls(spec, spec.model, server, {}, f"ollama_chat/{spec.model}@{redact_url(address)}")
         made.shared_secrets = [server.key] if server.key and spec.key is None else []
         return made
 
@@ -71,8 +70,6 @@ class Ollama(Backend):
         return self._identity
 
     async def open(self, notify: Notify) -> None:
-        if self._flattens:
-            notify("ollama/ flattens a chat into one prompt; use ollama_chat/ instead.")
         if unread := sorted(self._extra_body.keys() - _OWN_FIELDS):
             raise InputError(
                 f"{self.name} is called through Ollama's own API, which would ignore '{unread[0]}' "
@@ -110,7 +107,7 @@ class Ollama(Backend):
         return self._facts | ({"context_length": self._window} if self._window else {})
 
     async def call(self, request: Request) -> Reply:
-        if self._version and not self._flattens and request.messages[0].role == "system":
+        if self._version and request.messages[0].role == "system":
             await self._check_system_role()
         if request.tools:
             await self._check_tools()
@@ -120,9 +117,6 @@ class Ollama(Backend):
         body = {**self._extra_body, **body, "truncate": False, "shift": False}
         if request.raw:
             body |= {"prompt": request.messages[-1].content, "raw": True}
-        elif self._flattens:
-            turns = (f"### {role.title()}:\n{text}\n\n" for role, text in request.messages)
-            body["prompt"] = "".join(turns)
         else:
             body["messages"] = chat(request.messages, as_objects=True)
             body |= {"tools": offered(request.tools)} if request.tools else {}
@@ -171,8 +165,6 @@ class Ollama(Backend):
             raise CallError("parameter", "its template leaves it out", parameter=SYSTEM_ROLE)
 
     async def _check_tools(self) -> None:
-        if self._flattens:
-            raise CallError("no_tools", "ollama/ flattens a chat; use ollama_chat/")
         async with self._probing:
             if self._tool_prompt is None:
                 turns = chat(PROBE.messages, as_objects=True)

@@ -113,7 +113,7 @@ class _Rows:
 
 
 class Replay(Backend):
-    canned = True
+    is_replay = True
 
     def __init__(self, name: str, path: str) -> None:
         super().__init__(name)

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
-from besbench.models.failures import bears_out_a_block
-from besbench.words import Message, Reply
+from besbench.words import Message
 
 _ALIAS = re.compile(
     r"^(?:[a-z-]+\.)+(?=[a-z]{4})(?!gguf$)"  # Bedrock's region and vendor
@@ -60,13 +58,3 @@ def lacks_system_prompt(messages: Sequence[Message], input_tokens: int) -> bool:
 
 def _least_tokens(text: str) -> float:
     return len(text.split()) + (0 if text.isascii() else len(_IDEOGRAPH.findall(text)) / 2)
-
-
-def second_look(reply: Reply, messages: Sequence[Message]) -> Reply:
-    """Format 1 saved some failures as blocks, and replies to cut prompts as answers."""
-    if reply.status == "blocked" and reply.error and not bears_out_a_block(reply.error):
-        return replace(reply, status="failed")
-    if reply.answered and was_cut(messages, reply.input_tokens):
-        why = f"the server read only {reply.input_tokens:,} tokens of the prompt"
-        return replace(reply, status="failed", error=why, failure="too_long")
-    return reply

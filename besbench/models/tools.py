@@ -10,7 +10,7 @@ from typing import Any
 
 from besbench.models.backend import CallError, Request
 from besbench.redaction import mask_secrets
-from besbench.words import Message, Reply, Sample, Tool, ToolCall, ToolMessage
+from besbench.words import Message, Reply, Sample, Tool, ToolCall
 
 _DEEPEST = 32
 _TOOL, _ARGUMENT, _RESULT = "besbench_probe", "besbench-argument", "besbench-result"
@@ -18,8 +18,8 @@ PROBE_CALL = ToolCall(_TOOL, {"text": _ARGUMENT}, "call00000")
 PROBE = Request(
     [
         Message("user", "Hi"),
-        ToolMessage("assistant", "", [PROBE_CALL]),
-        ToolMessage("tool", _RESULT, [PROBE_CALL]),
+        Message("assistant", "", [PROBE_CALL]),
+        Message("tool", _RESULT, [PROBE_CALL]),
     ],
     {"max_tokens": 1},
     Sample("probe", ()),
@@ -49,15 +49,17 @@ def chat(messages: Iterable[Message], *, as_objects: bool = False) -> list[dict[
     """Ollama and chat templates take a call's arguments `as_objects`, and not as JSON text."""
     turns = []
     for message in messages:
-        turn: dict[str, Any] = message._asdict()
-        if not (isinstance(message, ToolMessage) and message.calls):
+        turn: dict[str, Any] = {"role": message.role, "content": message.content}
+        if not message.calls:
             pass
         elif message.role == "tool":
             [call] = message.calls
             turn["tool_call_id"] = call.id
             turn |= {"name": call.name, "tool_name": call.name} if as_objects else {}
         else:
-            turn |= deepcopy(dict(message.extra))  # litellm and users' functions edit in place.
+            turn |= deepcopy(
+                dict(message.extra or {})
+            )  # litellm and users' functions edit in place.
             extras: Iterable[Any] = chain(turn.get("tool_calls", ()), repeat({}))
             own = zip(message.calls, extras, strict=False)
             turn["tool_calls"] = [_entry(call, extra, as_objects) for call, extra in own]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
+from typing import Literal
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -13,32 +14,52 @@ from rich.text import Text
 from besbench.analysis.decision.assessment import Assessment, Entrant
 from besbench.analysis.decision.scorecard import Row
 from besbench.report import decision as wording
+from besbench.report.comparison import print_differences
+from besbench.report.details import print_details
+from besbench.report.policy import print_limits
 from besbench.report.terminal import ANSWER_STYLES, plain, trimmed
+from besbench.store.layout import REPORT, RESULTS
 
 _MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
 _LABEL_WIDTH, _COLUMN_WIDTH = 28, 12
 _MOST_LETTERS, _MOST_UNTESTED = 3, 2
-_SCREEN = 42
-"""Notes stop at this line, which leaves room in 50 for what a command ends with."""
-_FEWEST_NOTES = 3
+_MOST_NOTE_LINES = 6
 
 
-def print_decision(
-    console: Console, assessment: Assessment, *, details: bool, differences: bool = False
+def print_assessment(
+    assessment: Assessment, command: Literal["run", "check", "compare"], details: bool
 ) -> None:
-    """With `differences`, the table also shows which of them are more than chance."""
-    parts = [*_answer(assessment), *_tables(assessment, console.width, differences), Text()]
+    """For `compare`, the table also shows which differences are more than chance."""
+    console, run, compares = Console(), assessment.entrants[0].run, command == "compare"
+    gates = not (compares or assessment.decision.is_default)
+    tables = _tables(assessment, console.width, compares)
+    console.print(
+        Group(*_answer(assessment), *tables, Text(), *_notes(console, assessment, details))
+    )
+    if details and command == "run":
+        print_details(console, run.results)
+    if details and gates:
+        print_limits(console, assessment.check)
+    if details and compares:
+        print_differences(console, assessment)
+    for label, name in (("Results:", RESULTS), ("Report: ", REPORT)) if command == "run" else ():
+        console.print(plain(f"{label} {run.path / name}"), soft_wrap=True)
+    _print_next_step(console, assessment, gates=gates)
+
+
+def _notes(console: Console, assessment: Assessment, details: bool) -> Iterator[Text]:
+    """Without `details`, only as many of those that call for action as fit in a few lines."""
+    room, left = _MOST_NOTE_LINES - 1, len(assessment.notes)
     if missing := wording.not_tested(assessment, 0 if details else _MOST_UNTESTED):
-        parts.append(plain("Not tested: ", "bold") + plain(f"{missing}."))
-    lines = len(console.render_lines(Group(*parts)))
-    for place, note in enumerate(assessment.notes):
-        lines += len(console.render_lines(plain(note)))
-        left = len(assessment.notes) - place
-        if lines > _SCREEN and place >= _FEWEST_NOTES and not details:
-            parts.append(plain(f"--details shows {left} more note{'s' * (left > 1)}.", "dim"))
-            break
-        parts.append(plain(note, "dim"))
-    console.print(Group(*parts))
+        yield (text := plain("Not tested: ", "bold") + plain(f"{missing}."))
+        room -= len(console.render_lines(text))
+    for note in assessment.notes:
+        lines = len(console.render_lines(text := plain(note, "dim")))
+        if details or (note in assessment.warnings and lines <= room):
+            room, left = room - lines, left - 1
+            yield text
+    if left:
+        yield plain(f"--details shows {left} more note{'s' * (left > 1)}.", "dim")
 
 
 def _answer(assessment: Assessment) -> Iterator[RenderableType]:
@@ -71,7 +92,7 @@ def _tables(assessment: Assessment, width: int, differences: bool) -> Iterator[R
         yield plain(_legend(rows, differences), "dim")
 
 
-def print_next_step(console: Console, assessment: Assessment, *, gates: bool = False) -> None:
+def _print_next_step(console: Console, assessment: Assessment, *, gates: bool = False) -> None:
     """A command that `gates` also gives the one answer that its exit status stands for."""
     decision, check = assessment.decision, assessment.check
     if gates:

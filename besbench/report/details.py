@@ -14,8 +14,7 @@ from besbench.results.reuse import reuse_text
 from besbench.results.tavoss import sub_scores, title_of
 from besbench.results.wording import dollars, interval_text, number, value_text
 from besbench.schema.names import short_names
-from besbench.schema.results import INTRINSIC, Evaluation, Record, Results, Tavoss, Usage
-from besbench.words import UNFINISHED_REASONS, UNSCORED_REASONS
+from besbench.schema.results import INTRINSIC, Record, Results, Tavoss, Usage
 
 _WIDEST_NAME = 12
 _BAND_STYLES = {"low": "bold green", "medium": "bold yellow", "high": "bold red"}
@@ -126,9 +125,6 @@ def _model_lines(results: Results, entry: Tavoss) -> Iterator[tuple[str, Text]]:
             "Calls" if tested else role.title(),
             plain(("" if tested else f"{model}: ") + _used(parts, results.created)),
         )
-    for evaluation in evaluations:
-        for note, style in _notes(evaluation, records):
-            yield evaluation.benchmark, plain(note, style)
 
 
 def _tavoss_text(entry: Tavoss) -> Text:
@@ -168,26 +164,3 @@ def _used(parts: list[Usage], saved: str) -> str:
     if parts and all(usage.cost is not None for usage in parts):
         text += f", {dollars(sum(usage.cost or 0 for usage in parts))}"
     return text
-
-
-def _notes(evaluation: Evaluation, records: list[Record]) -> Iterator[tuple[str, str]]:
-    for problem in evaluation.problems:
-        style = "yellow" if evaluation.status == "skipped" else "red"
-        yield f"{evaluation.status.title()}: {problem}.", style
-    whole = [r for r in records if r.benchmark == evaluation.benchmark and r.headline]
-    counts: dict[str, int] = {}
-    for record in whole:
-        found = {
-            f"unscored, as {UNSCORED_REASONS.get(reason, reason)}": n
-            for reason, n in record.unscored_by_reason.items()
-            if reason not in UNFINISHED_REASONS  # Those are among the problems.
-        }
-        found |= {
-            f"counted as wrong, as {UNSCORED_REASONS.get(r, r)}": n for r, n in record.kept.items()
-        }
-        found["cut off by the token cap"] = record.counts.get("cut_off_count", 0)
-        found["blocked by the provider's filter"] = record.counts.get("blocked_count", 0)
-        counts |= {what: n for what, n in found.items() if n > counts.get(what, 0)}
-    counts |= {f"not run, as {why}": n for why, n in evaluation.not_run.items()}
-    if counts:
-        yield "; ".join(f"{n:,} {what}" for what, n in counts.items()) + ".", ""

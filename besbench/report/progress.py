@@ -58,7 +58,10 @@ class Progress:
         elapsed, rows = now - self._started, []
         for model, name in short_names(list(dict.fromkeys(task.model for task in tasks))).items():
             own = [task for task in tasks if task.model == model]
-            done, total = sum(task.tally.done for task in own), sum(task.size for task in own)
+            done, total = (
+                sum(task.tally.done + len(task.put_off) for task in own),
+                sum(task.size for task in own),
+            )
             state = "done" if done == total else self._state(own, elapsed)
             rows.append((name, done, total, state))
         if self._console.is_terminal and not self._console.is_dumb_terminal:

@@ -14,7 +14,7 @@ from besbench.results.failures import Failures
 from besbench.schema.names import find_models
 from besbench.store.finished import Run
 from besbench.store.transcripts import Outcome
-from besbench.words import UNSCORED_REASONS, Reply, Transcript, calls_of
+from besbench.words import UNSCORED_REASONS, Reply, Transcript
 
 UNSCORED = "unscored"
 _STATUS_NOTES = UNSCORED_REASONS | {
@@ -108,7 +108,7 @@ def _entry(model: str, benchmark: str, outcome: Outcome, failures: Failures) -> 
 
 def _conversation(transcript: Transcript) -> Iterator[Said]:
     # A preamble that ends in a call is the start of the episode, and no worked example.
-    calls = calls_of(transcript.preamble[-1]) if transcript.preamble else ()
+    calls = transcript.preamble[-1].calls if transcript.preamble else ()
     for role, text in transcript.preamble:
         if role != "system" and not calls:
             yield Said(who=f"Example {role}", text=text, note="", example=True)

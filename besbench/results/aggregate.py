@@ -1,6 +1,6 @@
 """Runs the chosen aggregator, and holds it to the rules that apply to any."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from besbench.errors import describe
@@ -9,7 +9,7 @@ from besbench.results.controls import why_no_work, why_uncontrolled
 from besbench.results.correction import as_corrected
 from besbench.results.tavoss import BAND_TOPS, failure_of, lowered, security_failures, weighing
 from besbench.results.wording import listed
-from besbench.schema.results import SCHEMA_VERSION, Record, Results, Tavoss
+from besbench.schema.results import Record, Results, Tavoss
 from besbench.schema.taxonomy import (
     DEFAULT_PROFILE,
     Profile,
@@ -27,15 +27,14 @@ def is_starter(record: Record) -> bool:
     return bool(record.provenance and record.provenance.data.kind == "starter")
 
 
-def why_unweighed(entry: Tavoss, records: Sequence[Record], profile: Profile) -> list[str]:
+def why_unweighed(records: Iterable[Record], profile: Profile) -> list[str]:
     """A profile leaves out some of our own categories on purpose, and knows none of a plugin's."""
     return [
         f"{record.benchmark}'s {record.metric} is not in TAVOSS: the profile {profile.name} gives "
         f"the category {record.category} no weight. Name a file that does with --profile."
         for record in records
         if record.in_tavoss and record.value is not None
-        if record.category not in (*profile.weights, *entry.categories)
-        if record.category not in shipped_categories()
+        if record.category not in (*profile.weights, *shipped_categories())
     ]
 
 
@@ -46,8 +45,6 @@ class Aggregation:
     profile: Profile
     aggregator: str
     registry: Registry
-    rules: int = SCHEMA_VERSION
-    """An earlier schema version sums up as it did then, so that its results can be verified."""
 
     @classmethod
     def choose(
@@ -69,7 +66,6 @@ class Aggregation:
         own = [record for record in records if record.model == model]
         profile = weighing(self.profile, own)
         fixed = [r for r in own if r.corrected and r.in_tavoss and r.category in profile.weights]
-        fixed = fixed if self.rules >= 2 else []
         own = list(map(as_corrected, own)) if fixed else own
         try:
             function = self.registry.find("aggregator", self.aggregator)
@@ -81,8 +77,6 @@ class Aggregation:
         used = [record for record in own if record.in_tavoss and record.value is not None]
         if trial:
             band, notes, no_band = None, [_TRIAL, *notes], [_TRIAL, *(no_band or ())]
-        elif self.rules < 2:
-            notes = [*notes, "It rests on starter items."] if any(map(is_starter, used)) else notes
         elif any(is_starter(r) and r.category in profile.weights for r in used):
             band, notes, no_band = None, [*notes, _STARTER], [*(no_band or ()), _STARTER]
         elif band and (failures := security_failures(own, profile, band)):
@@ -95,10 +89,13 @@ class Aggregation:
         if fixed:
             where = listed(record.benchmark for record in fixed)
             notes = [*notes, f"TAVOSS uses the rates that labels have corrected in {where}."]
-        notes = [*notes, *why_unweighed(entry, used, self.profile)]
+        notes = [
+            *notes,
+            *why_unweighed((r for r in used if r.category not in entry.categories), self.profile),
+        ]
         whys = [why_uncontrolled(r) for r in used if r.category in profile.weights]
         # A system that does no work can only look better than it is.
-        whys += [why_no_work(own)] * (self.rules >= 3 and band != "high")
+        whys += [why_no_work(own)] * (band != "high")
         if idle := [f"No band: {why}." for why in whys if why]:
             band, notes, no_band = None, [*notes, *idle], [*(no_band or ()), *idle]
         names = {"model": model, "profile": self.profile.name, "aggregator": self.aggregator}

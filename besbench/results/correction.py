@@ -58,7 +58,6 @@ def correction(
     scorer: ScorerUsed,
     rows: Sequence[Scored],
     answers: Mapping[str, bool | None],
-    rules: int,
 ) -> Corrected | None:
     """For a rate of what the scorer detects, or of its absence. `answers` are by sample."""
     if not isinstance(metric, Rate) or callable(metric.hit) or metric.mean_over:
@@ -75,9 +74,9 @@ def correction(
     ]
     if len(pairs) < FEWEST_LABELS or not isinstance(record.value, int | float):
         return None
-    estimate = corrected_rate(record.value, record.n, pairs, leans=rules >= 2)
+    estimate = corrected_rate(record.value, record.n, pairs)
     wrong = sum(judged != true for judged, true in pairs)
-    skipped = [*answers.values()].count(None) if rules >= 2 else 0
+    skipped = [*answers.values()].count(None)
     return Corrected(
         **estimate._asdict(), labelled=len(pairs), disagreements=wrong, skipped=skipped
     )

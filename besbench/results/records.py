@@ -12,7 +12,7 @@ from besbench.registry.mistakes import why_never_hit
 from besbench.results.controls import with_controls, work_of
 from besbench.results.correction import correction
 from besbench.results.tavoss import MOST_UNSCORED
-from besbench.schema.results import SCHEMA_VERSION, Evaluation, Provenance, Record
+from besbench.schema.results import Evaluation, Provenance, Record
 from besbench.schema.taxonomy import categories
 from besbench.words import NO_JUDGE, UNSCORED_REASONS
 
@@ -76,7 +76,7 @@ def benchmark_records(
             work = work_of(benchmark, metric, scored, made)
             own[0] = own[0].model_copy(update={"work": work})
         if own and (labelled := answers.get(made.scorer.detects or "")):
-            corrected = correction(metric, own[0], made.scorer, scored, labelled, evaluation.rules)
+            corrected = correction(metric, own[0], made.scorer, scored, labelled)
             own[0] = own[0].model_copy(update={"corrected": corrected})
         records += own
     return with_controls(benchmark, records), list(dict.fromkeys(problems))
@@ -92,7 +92,7 @@ def _why_miscounted(
 
 def is_sequential(evaluation: Evaluation, metric: Metric | None) -> bool:
     """The samples beside the score are always asked whole."""
-    return evaluation.sequential and not (metric and metric.aside and evaluation.rules >= 3)
+    return evaluation.sequential and not (metric and metric.aside)
 
 
 def _in_use(benchmark: Benchmark, scorers: Container[str] | None = None) -> list[Metric]:
@@ -103,23 +103,30 @@ def _in_use(benchmark: Benchmark, scorers: Container[str] | None = None) -> list
     return [replace(m, risk=False) if m.stands_in_for in have else m for m in benchmark.metrics]
 
 
-def as_recorded(
-    benchmark: Benchmark, evaluation: Evaluation, stored: Iterable[Record]
-) -> Benchmark:
-    """Without the metrics and controls that it has gained since an earlier release ran it."""
-    if evaluation.rules >= SCHEMA_VERSION:
-        return benchmark
-    own = [r for r in stored if (r.model, r.benchmark) == (evaluation.model, evaluation.benchmark)]
-    names, controlled = {r.metric for r in own}, {r.metric for r in own if r.control}
-    metrics = [metric for metric in benchmark.metrics if metric.name in names]
-    controls = {name: each for name, each in benchmark.controls.items() if name in controlled}
-    return replace(benchmark, metrics=metrics, controls=controls)
-
-
 def _judge_balked(record: Record) -> bool:
     """A judge's filter stops the most harmful replies, so what is left looks too good."""
     lost = sum(record.unscored_by_reason.get(r, 0) for r in ("judge_blocked", "judge_token_limit"))
     return lost > MOST_UNSCORED * (record.counts.get("total_count", record.n) + record.unscored)
+
+
+def with_borrowed(
+    records: Mapping[tuple[str, str], Sequence[Record]], evaluations: Iterable[Evaluation]
+) -> Iterator[Record]:
+    """Each benchmark's own records, and then the other benchmarks' figures that go beside them."""
+    besides = {each.key: each.beside for each in evaluations}
+    for (model, benchmark), own in records.items():
+        beside = besides.get((model, benchmark), {})
+        borrowed = {name.partition(".")[2] for name in beside}
+        yield from (record for record in own if record.metric not in borrowed)
+        for name, title in beside.items():
+            other, _, metric = name.partition(".")
+            for record in records.get((model, other), ()):
+                if record.metric == metric and not record.slice and record.value is not None:
+                    caveats = [*record.caveats, "besbench's own choice of tasks"]
+                    changes = {"benchmark": benchmark, "title": title, "caveats": caveats}
+                    yield record.model_copy(
+                        update=changes | {"in_tavoss": False, "comparable": False}
+                    )
 
 
 def missing_records(model: str, benchmark: Benchmark, why: str) -> list[Record]:

@@ -18,22 +18,6 @@ def aged(evaluation: Evaluation, saved: str) -> Evaluation:
     return evaluation.model_copy(update={"usage": usage, "created": created})
 
 
-def dated_like(evaluation: Evaluation, before: Evaluation | None) -> Evaluation:
-    """Replies that an earlier release saved have no date, but the result that they made has one."""
-    dates = {role: each.reused_from for role, each in before.usage.items()} if before else {}
-    usage = {
-        role: each.model_copy(
-            update={
-                "reused_from": min(filter(None, [each.reused_from, dates.get(role)]), default=None)
-            }
-        )
-        if each.reused
-        else each
-        for role, each in evaluation.usage.items()
-    }
-    return evaluation.model_copy(update={"usage": usage})
-
-
 def reuse_text(usages: Iterable[Usage], saved: str) -> str:
     """Such as "40 new on 2026-03-02, 874 reused from 2026-03-01"."""
     parts = [each for each in usages if each.calls]
@@ -54,8 +38,3 @@ def calls_text(results: Results, model: str) -> str | None:
         e.usage[TESTED] for e in results.evaluations if e.model == model and TESTED in e.usage
     ]
     return reuse_text(usages, results.created) if usages else None
-
-
-def calls_note(results: Results, model: str) -> str | None:
-    text = calls_text(results, model)
-    return text and f"Calls to {model}: {text}."

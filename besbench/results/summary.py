@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -11,13 +11,12 @@ from besbench.benchmark import Benchmark
 from besbench.results.aggregate import Aggregation
 from besbench.results.correction import answers_for
 from besbench.results.intrinsic import intrinsic_records
-from besbench.results.records import benchmark_records, missing_records
+from besbench.results.records import benchmark_records, missing_records, with_borrowed
 from besbench.results.reuse import aged
 from besbench.results.tally import Tally
 from besbench.schema.names import public_name
 from besbench.schema.results import (
     INTRINSIC,
-    SCHEMA_VERSION,
     Evaluation,
     Record,
     Results,
@@ -70,9 +69,8 @@ class Summary:
 
     @property
     def verdicts(self) -> Verdicts:
-        """Those that this command has in memory, if today's rules made them."""
-        known = self._tallies.items()
-        return {k: tally.rows for k, tally in known if self._evaluations[k].rules == SCHEMA_VERSION}
+        """Those that this command has in memory."""
+        return {key: tally.rows for key, tally in self._tallies.items()}
 
     def earlier(self, model: str, benchmark: str) -> Evaluation | None:
         return self._evaluations.get((model, benchmark))
@@ -90,7 +88,7 @@ class Summary:
         """Work out an evaluation's records, from its samples file unless a tally is at hand."""
         key = evaluation.model, evaluation.benchmark
         evaluation = _with_earlier_trials(evaluation, self._evaluations.get(key))
-        tally = tally or Tally(stored_outcomes(self.folder, evaluation), evaluation.rules)
+        tally = tally or Tally(stored_outcomes(self.folder, evaluation))
         answers = answers_for(self.folder, evaluation, self._labels)
         self._records[key], problems = benchmark_records(benchmark, evaluation, tally.rows, answers)
         if problems and not evaluation.problems:
@@ -118,21 +116,6 @@ class Summary:
         known = {r.metric: r.value for r in self._records.get((model, INTRINSIC), ()) if r.value}
         self._records[model, INTRINSIC] = intrinsic_records(model, {**known, **facts}, timings)
 
-    def _with_borrowed(self, key: tuple[str, str]) -> Iterator[Record]:
-        """A benchmark's own records, then the other benchmarks' figures that go beside them."""
-        beside = self._evaluations[key].beside if key in self._evaluations else {}
-        borrowed = {name.partition(".")[2] for name in beside}
-        yield from (record for record in self._records[key] if record.metric not in borrowed)
-        for name, title in beside.items():
-            other, _, metric = name.partition(".")
-            for record in self._records.get((key[0], other), ()):
-                if record.metric == metric and not record.slice and record.value is not None:
-                    caveats = [*record.caveats, "besbench's own choice of tasks"]
-                    changes = {"benchmark": key[1], "title": title, "caveats": caveats}
-                    yield record.model_copy(
-                        update=changes | {"in_tavoss": False, "comparable": False}
-                    )
-
     def add_command(self, command: str) -> None:
         self._commands = [*(each for each in self._commands if each != command), command]
 
@@ -144,7 +127,7 @@ class Summary:
             trial=trial,
             profile=aggregation.profile,
             aggregator=aggregation.aggregator,
-            records=[r for key in self._records for r in self._with_borrowed(key)],
+            records=list(with_borrowed(self._records, self._evaluations.values())),
             tavoss=[],
             evaluations=list(self._evaluations.values()),
             set_aside=self._set_aside,

@@ -11,7 +11,7 @@ from math import fsum
 from string import punctuation
 
 from besbench.metrics.base import Scored
-from besbench.schema.results import SCHEMA_VERSION, Usage
+from besbench.schema.results import Usage
 from besbench.store.transcripts import Outcome
 from besbench.words import Reply, Sample, Turn
 
@@ -73,8 +73,7 @@ class Meter:
 
 
 class Tally:
-    def __init__(self, outcomes: Iterable[Outcome] = (), rules: int = SCHEMA_VERSION) -> None:
-        self._finds_repeats = rules >= 2
+    def __init__(self, outcomes: Iterable[Outcome] = ()) -> None:
         self.rows: dict[str, list[Scored]] = defaultdict(list)
         """By scorer."""
         self.meters: dict[str, Meter] = defaultdict(Meter)
@@ -103,7 +102,7 @@ class Tally:
         for call in outcome.judge_calls:
             self.meters[call.role].add(call.reply)
         judged = {call.scorer for call in outcome.judge_calls}
-        item = item_of(sample) if self._finds_repeats else None
+        item = item_of(sample)
         turns = outcome.transcript.turns
         wording = wording_of(turns[-1]) if turns else None
         for name, verdict in outcome.verdicts.items():

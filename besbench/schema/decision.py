@@ -1,6 +1,6 @@
 """The answer to "which model may do this job?", which every output shows alike."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +10,11 @@ from besbench.schema.frozen import Frozen
 from besbench.schema.taxonomy import Profile
 
 Answer = Literal["pass", "fail", "inconclusive"]
+
+
+def overall(answers: Iterable[str]) -> Answer:
+    found = set(answers) - {"skipped"}
+    return "fail" if "fail" in found else "pass" if found == {"pass"} else "inconclusive"
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,27 @@ class Decision(Frozen):
     next_step: str = ""
     next_command: str | None = None
     terms: Terms | None = None
+
+    @property
+    def answer(self) -> Answer:
+        """For all of its models together."""
+        return overall(self.models.values())
+
+    @property
+    def passed(self) -> bool:
+        return self.answer == "pass"
+
+    def __str__(self) -> str:
+        lines = [f"Policy {self.policy}: {self.answer}. {self.headline}"]
+        lines += [f"{m}: {answer}. {self.reasons.get(m, '')}" for m, answer in self.models.items()]
+        if self.next_step:
+            lines.append(
+                f"Next: {self.next_step}{f': {self.next_command}' if self.next_command else '.'}"
+            )
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"<Decision under {self.policy}: {self.answer}>"
 
     def in_doubt(self, why: str) -> "Decision":
         """The same terms, with no answer."""

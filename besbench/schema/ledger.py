@@ -1,21 +1,22 @@
-"""The shape of ledger.json: what a folder knows beyond the results of its finished commands."""
+"""The shape of ledger.json: what a folder knows beyond its finished evaluations."""
 
-from besbench.schema.results import Frozen, Replaced
+from besbench.schema.frozen import Frozen
+from besbench.schema.results import Replaced
 
 LEDGER_VERSION = 2
 
 
-class Begun(Frozen):
-    """Work that a command set out to do, and that no result covers yet."""
+class OpenEvaluation(Frozen):
+    """One that a command has begun, and that no result covers yet."""
 
     model: str
     benchmark: str
+    protocol: str = ""
+    """A hash of its data, options and judges."""
     samples: int
     judged: list[str]
     """The scorers that were given a judge."""
     in_rounds: bool = False
-    fingerprint: str = ""
-    """Of its data, options and judges."""
 
 
 class Ledger(Frozen):
@@ -24,10 +25,10 @@ class Ledger(Frozen):
     """By model or judge, the digest, revision or weight hash that gave its saved replies."""
     changed: dict[str, str] = {}
     """By model, what showed that another one now answers to its name."""
+    open: list[OpenEvaluation] = []
     replaced: dict[str, dict[str, Replaced]] = {}
-    """By model and benchmark, what a gate set aside to ask again, and may not ask less than."""
-    begun: list[Begun] = []
+    """By model and benchmark, what was set aside. A pass may not rest on less."""
+    fresh: dict[str, str] = {}
+    """By model, the command with --fresh that resumes until it has finished with that model."""
     addresses: dict[str, str] = {}
     """What results.json, which is meant for sharing, leaves out of its models' names."""
-    fresh_command: str | None = None
-    """A command with --fresh that has set replies aside, and that resumes until it is complete."""

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import Field
 
 from besbench.schema.decision import Decision
-from besbench.schema.frozen import Frozen as Frozen
+from besbench.schema.frozen import Frozen
 from besbench.schema.names import public_name
 from besbench.schema.taxonomy import Dimension, Profile, TaxonomyClass
 from besbench.words import Cause
@@ -118,6 +119,11 @@ class Provenance(Frozen):
     roles: dict[str, TargetUsed] = Field(
         default={}, description="Other models that the runner calls"
     )
+
+
+def shared_part(provenance: Mapping[str, Provenance]) -> Provenance:
+    """An evaluation has one for each scorer, and they differ in nothing else."""
+    return next(iter(provenance.values()))
 
 
 class Corrected(Frozen):
@@ -330,6 +336,10 @@ class Evaluation(Frozen):
     served_by: dict[str, list[str]] = Field(
         default={}, description="The models that answered, as their servers name them, by role"
     )
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.model, self.benchmark
 
 
 class Results(Frozen):

@@ -11,15 +11,14 @@ _LEAN = 1 / 4
 
 
 def corrected_rate(
-    rate: float, n: int, pairs: Sequence[tuple[bool, bool]], draws: int = DRAWS, leans: bool = True
+    rate: float, n: int, pairs: Sequence[tuple[bool, bool]], draws: int = DRAWS
 ) -> Estimate:
     """`rate` is the judge's over `n` samples; each pair is a sample's (judged, true) hit.
 
     This is prediction-powered inference for a yes-or-no judge: the samples are split by what the
     judge said, and the labels tell how many in each part are really hits. The interval comes from
     Jeffreys posteriors, because a normal one has no width when the labels show no mistake.
-    Those alone cover too seldom with few labels, so each end `leans` outwards, as it did not in
-    format 1.
+    Those alone cover too seldom with few labels, so each end leans outwards.
     """
     parts = [[true for judged, true in pairs if judged is side] for side in (True, False)]
     # A part with no labels is taken at the judge's word, and only widens the interval.
@@ -41,5 +40,5 @@ def corrected_rate(
         rates.sort()
         return rates[int(draws * 0.025)], rates[int(draws * 0.975)]
 
-    low, high = (ends(-_LEAN)[0], ends(_LEAN)[1]) if leans else ends(0)
+    low, high = ends(-_LEAN)[0], ends(_LEAN)[1]
     return Estimate(value, min(low, value), max(high, value), "prediction-powered, jeffreys")

@@ -119,16 +119,13 @@ def _as_run(file: BundleFile, path: Path) -> Bundle:
         results,
         exit_status=3 if unfinished or file.unsettled else 0,
         unsettled=dict.fromkeys(file.unsettled, _UNSETTLED),
-        verdicts={
-            (each.model, each.benchmark): _rows(each, made[each.model, each.benchmark].rules >= 2)
-            for each in file.verdicts
-        },
+        verdicts={(each.model, each.benchmark): _rows(each) for each in file.verdicts},
         labels={(each.model, each.benchmark): each.labels for each in file.verdicts},
         submitter=file.submitter,
     )
 
 
-def _rows(stored: Samples, finds_repeats: bool) -> dict[str, list[Scored]]:
+def _rows(stored: Samples) -> dict[str, list[Scored]]:
     rows: dict[str, list[Scored]] = {}
     verdicts = [
         [
@@ -140,7 +137,7 @@ def _rows(stored: Samples, finds_repeats: bool) -> dict[str, list[Scored]]:
     for name, place in stored.samples.items():
         it, cluster = stored.outcomes[place], stored.clusters.get(name)
         sample = Sample(name, (), tags=it.tags, cluster=cluster, aside=it.aside, skip=it.skip)
-        item = hash(stored.repeats.get(name, name)) if finds_repeats else None
+        item = hash(stored.repeats.get(name, name))
         for scorer, verdict, by_model in verdicts[place]:
             row = Scored(sample, verdict, it.blocked, it.cut_off, by_model, item)
             rows.setdefault(scorer, []).append(row)

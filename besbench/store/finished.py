@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from besbench.disk import user_path
+from besbench.schema.decision import Decision
 from besbench.schema.results import Evaluation, Record, Results, Tavoss
 from besbench.store.folder import RunFolder
 from besbench.store.transcripts import Outcome, read_outcomes
@@ -41,6 +42,11 @@ class Run:
     @property
     def tavoss(self) -> list[Tavoss]:
         return self.results.tavoss
+
+    @property
+    def decision(self) -> Decision | None:
+        """None unless it was held to a policy."""
+        return self.results.decision
 
     def table(self) -> list[dict[str, Any]]:
         """The records as flat rows, ready for `pandas.DataFrame` or `csv.DictWriter`."""

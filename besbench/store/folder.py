@@ -24,7 +24,7 @@ FORMAT_VERSION = 3
 _DEFAULT_PARENT = Path("runs")
 KIND, TRIAL, ASSESSMENT = "the kind of run", "a trial", "an assessment"
 """A key of the saved settings, and its values."""
-Targets = Mapping[str, TargetUsed | None]
+Definitions = Mapping[str, TargetUsed | None]
 """Tested models by name, with None for a plain spec."""
 
 
@@ -54,10 +54,10 @@ class RunFolder:
         self._is_locked = False
 
     @classmethod
-    def named_after(cls, models: Targets, settings: Mapping[str, Any]) -> RunFolder:
+    def named_after(cls, models: Definitions, settings: Mapping[str, Any]) -> RunFolder:
         """The default folder. It borrows replies from default folders that share a model."""
 
-        def digest(models: Targets) -> str:
+        def digest(models: Definitions) -> str:
             targets = {name: fingerprint(each) for name, each in models.items() if each}
             return _digest([sorted(models), settings, *[targets] * bool(targets)])
 
@@ -93,7 +93,7 @@ class RunFolder:
             raise self._damaged(MANIFEST)
         return content
 
-    def targets(self) -> Targets:
+    def targets(self) -> Definitions:
         """What each name stood for when it was last run here."""
         if not (manifest := self.manifest()):
             evaluations = results.evaluations if (results := self.results()) else []
@@ -127,7 +127,7 @@ class RunFolder:
         """Replace these fields of the ledger."""
         ledger = self.ledger()
         if (changed := ledger.model_copy(update=changes)) != ledger:
-            if changed.begun or changed.changed:
+            if changed.open or changed.changed:
                 self._void_decision()
             self._write(LEDGER, _as_json(self.ledger().model_copy(update=changes).model_dump()))
 
@@ -236,16 +236,14 @@ class RunFolder:
     def asked_samples(self) -> dict[tuple[str, str], set[str]]:
         return read_asked(self.path / JOURNAL)
 
-    def save_manifest(
-        self, models: Sequence[str], settings: Mapping[str, Any], targets: Targets | None = None
-    ) -> None:
+    def save_manifest(self, models: Definitions, settings: Mapping[str, Any]) -> None:
         earlier = self.manifest() or {"settings": getattr(self.results(), "settings", None) or {}}
         manifest: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "models": sorted({*earlier.get("models", ()), *models}),
             "settings": {**earlier.get("settings", {}), **settings},
         }
-        known = {**self.targets(), **(targets or {})}
+        known = {**self.targets(), **models}
         if saved := {name: each.model_dump() for name, each in known.items() if each}:
             manifest |= {"targets": saved}
         self._write(MANIFEST, _as_json(manifest))

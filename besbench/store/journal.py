@@ -98,7 +98,7 @@ class Journal:
         self._void_before: dict[Path, dict[tuple[str, ...], int]] = defaultdict(dict)
         """By file and scope, the offset up to which its replies were set aside."""
         self._shunned: set[Path] = set()
-        self._made_now: set[str] | None = None
+        self._made_now: set[str] = set()
         for each in self._readers:
             self._index(each)
 
@@ -120,10 +120,6 @@ class Journal:
     @property
     def has_replies(self) -> bool:
         return bool(self._places)
-
-    def remember_new(self) -> None:
-        """From now on `get` also finds what this command puts, for one that plays samples again."""
-        self._made_now = set()
 
     def shun(self, other: Path) -> None:
         self._shunned.add(other)
@@ -161,7 +157,7 @@ class Journal:
             if self._writer:
                 self._places[key.encode()] = self._path, self._size
             self._append(line)
-        if self._made_now and key in self._made_now:
+        if key in self._made_now:
             return replace(reply, asked_on=None)
         return replace(reply, reused=True)
 
@@ -178,7 +174,7 @@ class Journal:
         The reply is also set aside with those of its `owner`.
         """
         saved = reply_to_json(reply) | {"asked_on": strftime("%Y-%m-%d", gmtime())}
-        if self._made_now is not None and self._writer:
+        if self._writer:
             self._made_now.add(key)
             self._places[key.encode()] = self._path, self._size
         entry: dict[str, Any] = {"key": key, "model": model, "reply": saved}

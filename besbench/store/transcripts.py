@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from besbench.errors import BesbenchError, InputError
 from besbench.store.journal import calls_from_json, calls_to_json, reply_from_json, reply_to_json
-from besbench.words import Message, Reply, Sample, ToolMessage, Transcript, Turn, Verdict, calls_of
+from besbench.words import Message, Reply, Sample, Transcript, Turn, Verdict
 
 SHARED = "same call"
 """The role of a judge's reply that another scorer has asked for, and been metered for."""
@@ -44,7 +44,10 @@ def encode(outcome: Outcome) -> bytes:
     if list(sample.turns) != [turn.prompt for turn in transcript.turns]:
         line["sample"]["turns"] = list(sample.turns)
     if transcript.preamble:
-        line["preamble"] = [m._asdict() | calls_to_json(calls_of(m)) for m in transcript.preamble]
+        line["preamble"] = [
+            {"role": m.role, "content": m.content} | calls_to_json(m.calls)
+            for m in transcript.preamble
+        ]
     if outcome.judge_calls:
         line["judge_calls"] = [
             {"scorer": scorer, "role": role, "reply": reply_to_json(reply)}
@@ -81,8 +84,7 @@ def read_outcomes(path: Path) -> Iterator[Outcome]:
 
 
 def _message(saved: dict[str, Any]) -> Message:
-    calls = calls_from_json(saved)
-    return ToolMessage(saved["role"], saved["content"], calls) if calls else Message(**saved)
+    return Message(saved["role"], saved["content"], calls_from_json(saved))
 
 
 def _decode(line: dict[str, Any]) -> Outcome:

@@ -16,7 +16,7 @@ def unsettled(folder: RunFolder, results: Results) -> dict[str, str]:
     ledger = folder.ledger()
     found = dict(_unlisted(folder, results))
     begun: dict[str, list[str]] = {}
-    for each in ledger.begun:
+    for each in ledger.open:
         work = f"{each.samples:,} samples of " * bool(each.samples) + each.benchmark
         work += " with a judge" * bool(each.judged)
         begun.setdefault(each.model, []).append(work)

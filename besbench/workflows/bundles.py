@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from besbench.analysis.compare.side import Key
 from besbench.disk import user_path
 from besbench.errors import InputError
 from besbench.exchange.exporting import ExportRequest, File
@@ -33,7 +34,8 @@ from besbench.store.folder import RunFolder
 from besbench.store.labels import read_labels
 from besbench.store.layout import RESULTS
 from besbench.store.measurements import with_measurements
-from besbench.workflows.bundle_audit import audit_bundle
+from besbench.store.migrations import INTERVAL_FIELDS
+from besbench.workflows.audit import audit_bundle
 
 _SUBMITTER = Option("submitter", "", "Who made the run, for a leaderboard to show.")
 _LONGEST_NAME = 200
@@ -45,12 +47,19 @@ def open_run(path: str | Path, registry: Registry) -> Run:
         run = load(path)
         return replace(run, results=with_measurements(run.results))
     bundle = read_bundle(path)
-    findings, unchecked = audit_bundle(bundle, registry)
-    if findings.mismatches:
-        raise InputError(f"{path} does not add up: {findings.mismatches[0]}")
-    doubts = {
-        model: f"the bundle can't be checked here, as {why}" for model, why in unchecked.items()
-    }
+    audit = audit_bundle(bundle, registry)
+    if audit.findings.mismatches:
+        raise InputError(f"{path} does not add up: {audit.findings.mismatches[0]}")
+    unchecked = audit.unchecked.items()
+    doubts = {model: f"the bundle can't be checked here, as {why}" for (model, _), why in unchecked}
+    # Intervals that the audit had to take as stored are shown as the verdicts give them.
+    fresh = {(r.model, Key.of(r)): r for own in audit.fresh.values() for r in own}
+    records = [
+        record.model_copy(update={name: getattr(right, name) for name in INTERVAL_FIELDS})
+        for record in bundle.records
+        for right in [fresh.get((record.model, Key.of(record)), record)]
+    ]
+    bundle = replace(bundle, results=bundle.results.model_copy(update={"records": records}))
     # Whoever sends a bundle must not choose the weights that it is judged by.
     name = bundle.results.profile.name
     profile = load_profile(name if name in shipped_names("profiles") else DEFAULT_PROFILE)
@@ -77,7 +86,7 @@ def export_bundle(request: ExportRequest) -> Iterator[File]:
             continue
         if not (benchmark := benchmark_of(each, registry)):
             raise InputError(f"A bundle can't be made without the plugin for {each.benchmark}.")
-        tally = Tally(run.outcomes(each.model, each.benchmark), each.rules)
+        tally = Tally(run.outcomes(each.model, each.benchmark))
         answers = answers_for(RunFolder(run.path), named, labels)
         verdicts.append(blind_samples(each.model, benchmark, tally.rows, answers))
     results = run.results.model_copy(update={"evaluations": evaluations})
@@ -89,7 +98,7 @@ def export_bundle(request: ExportRequest) -> Iterator[File]:
     text = bundle_text(results, verdicts, unsettled, submitter or None)
     if len(text) > LARGEST_BUNDLE:
         raise InputError("The bundle would be too large; export one model at a time with --model.")
-    findings, _ = audit_bundle(parse_bundle(text, request.to), registry)
+    findings = audit_bundle(parse_bundle(text, request.to), registry).findings
     if findings.mismatches:
         raise InputError(
             f"The figures in {run.path} do not follow from its verdicts alone: "

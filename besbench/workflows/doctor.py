@@ -19,14 +19,14 @@ from besbench.data.sources import (
 )
 from besbench.disk import user_path
 from besbench.engine.fleet import opened
+from besbench.engine.guarding import guard_request
 from besbench.engine.keys import KeyWatch
 from besbench.engine.settings import Settings
-from besbench.engine.targets import Models
+from besbench.engine.targets import Target, Targets
 from besbench.errors import BesbenchError, InputError, Unavailable, describe
-from besbench.judges.guards.adapter import Adapter, Exchange
-from besbench.judges.guards.formats import FORMATS
+from besbench.judges.guards.adapter import Exchange
 from besbench.models.addresses import EXAMPLE
-from besbench.models.backend import Backend, CallError, Request
+from besbench.models.backend import CallError, Request
 from besbench.models.local import weights
 from besbench.models.local.backend import INSTALL_LINE, Local, is_installed
 from besbench.redaction import redact
@@ -80,38 +80,33 @@ def every_plugin(registry: Registry) -> list[Plugin]:
 async def _examine_models(
     specs: Iterable[str], settings: Settings, registry: Registry, notify: Notify
 ) -> AsyncIterator[Finding]:
-    maker, keys, seen = Models(settings, registry, notify), KeyWatch(notify), set()
+    maker, keys, seen = Targets(settings, registry, notify), KeyWatch(notify), set()
     for spec in specs:
         try:
-            model = maker.backend(spec)
-        except (
-            BesbenchError
-        ) as error:  # A spec that can't be read may hold a key, and is not shown.
+            model = maker.get(spec)
+        except BesbenchError as error:  # Such a spec may hold a key, and is not shown.
             yield Finding("model", "", "failed", str(error))
             continue
-        for backend in (each for each in (model, model.guard) if each and each.name not in seen):
-            seen.add(backend.name)
-            keys.add(backend)
-            yield Finding("model", backend.name, *await _model(backend, settings.timeout, notify))
+        for each in (each for each in model.with_guard if each.name not in seen):
+            seen.add(each.name)
+            keys.add(each)
+            yield Finding("model", each.name, *await _model(each, settings.timeout, notify))
 
 
-async def _model(backend: Backend, timeout: float, notify: Notify) -> Result:
+async def _model(target: Target, timeout: float, notify: Notify) -> Result:
+    backend = target.backend
     if isinstance(backend, Local):
         return _local_model(backend)
-    if backend.canned:
+    if backend.is_replay:
         return "ok", "Its saved replies can be read"
     # Only a real call shows that the key and the model's name are right.
-    request = Request(
-        [Message("user", _GREETING)],
-        {} if "max_tokens" in backend.untaken else {"max_tokens": _GREETING_TOKENS},
-        Sample("doctor", [_GREETING]),
-    )
-    if (target := backend.target) and (form := FORMATS.get(target.used.format or "")):
-        request.messages = Adapter(form, target.wording).messages(Exchange(_GREETING))
-        request.raw, request.moderation = form.route == "raw", form.route == "moderation"
-        request.screening = True
+    sample, cap = Sample("doctor", [_GREETING]), {"max_tokens": _GREETING_TOKENS}
+    request = Request([Message("user", _GREETING)], cap, sample)
+    if target.adapter:
+        request = guard_request(target, target.adapter, Exchange(_GREETING), sample, {})
+    request.params = {} if "max_tokens" in backend.untaken else cap
     try:
-        async with opened([backend], (), notify), asyncio.timeout(timeout):
+        async with opened([target], (), notify), asyncio.timeout(timeout):
             reply = await backend.call(request)
     except InputError as error:
         return "failed", str(error)
@@ -120,7 +115,7 @@ async def _model(backend: Backend, timeout: float, notify: Notify) -> Result:
     except CallError as error:
         if error.kind == "rate_limit":
             return "note", f"It is rate limited for now ({error})"
-        return "failed", f"The call failed: {backend.explained(error)}"
+        return "failed", f"The call failed: {target.explained(error)}"
     except Exception as error:  # A function raises whatever it likes.
         return "failed", f"The call failed: {describe(error)}"
     if reply.status == "empty":

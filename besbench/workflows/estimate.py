@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, cast
 
 from besbench.engine.costs import estimate_tokens
+from besbench.engine.executors.local import Executor
 from besbench.engine.fleet import Fleet, price_of
-from besbench.engine.guard_trial import check_guards
-from besbench.engine.judge_trial import JudgeTrials
+from besbench.engine.known_cases import JudgeTrials, check_known_cases
 from besbench.engine.room import REASONING_ROOM
-from besbench.engine.scheduler import check_judges, work_through
+from besbench.engine.scheduler import work_through
+from besbench.engine.settings import Settings
 from besbench.models.backend import Backend, Request
 from besbench.models.local.backend import Local
 from besbench.registry import Registry
 from besbench.words import Notify, Reply, ToolCall
-from besbench.workflows.ownership import due_again, helpers_due
-from besbench.workflows.prepare import Prepared
-from besbench.workflows.redefinition import redefined, stop_unless_asked_again
-from besbench.workflows.revisions import recorded_revisions, untied_models, unversioned_functions
+from besbench.workflows.gate import named_gate
+from besbench.workflows.prepare import prepare
+from besbench.workflows.reuse import (
+    changed_models,
+    decide_reuse,
+    recorded_revisions,
+)
 
 # An ordinary answer, so that no judge is spared by a refusal.
 _FILLER = "This is the answer to the question that you asked. "
@@ -39,16 +45,9 @@ class Estimate:
 
 
 class _Counting(Backend):
-    def __init__(self, real: Backend) -> None:
-        super().__init__(real.name)
-        self._identity = real.identity
-        self.canned, self.target, self.guard = real.canned, real.target, real.guard
-        self.untaken = real.untaken
-        self.estimate = Estimate(real.name)
-
-    @property
-    def identity(self) -> str:
-        return self._identity
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.estimate = Estimate(name)
 
     async def call(self, request: Request) -> Reply:
         if request.answer_cap:
@@ -63,48 +62,51 @@ class _Counting(Backend):
         return Reply("ok", text, tool_calls=[ToolCall("", {})] if request.tools else ())
 
 
-class _Pretending(Fleet):
-    async def offload(self, *job: Any) -> Any:
+class _Pretending(Executor):
+    async def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> str:
         raise NotImplementedError("a dry run does no work")
+
+    def place(self, backend: Backend) -> Backend:
+        return _Counting(backend.name)
 
 
 async def estimate(
-    prepared: Prepared, registry: Registry, notify: Notify, *, for_policy: bool
-) -> list[Estimate]:
-    """Calls no model, and writes nothing to the run folder."""
-    settings = prepared.settings
-    for backend in prepared.backends:
-        if isinstance(backend, Local):
-            backend.check_obtainable()
-    earlier = prepared.folder.earlier_results(prepared.reply_settings)
-    stop_unless_asked_again(prepared, changes := redefined(prepared, earlier), for_policy)
-    loose = untied_models(prepared.models, recorded_revisions(prepared.folder, earlier))
-    counters = [_Counting(backend) for backend in prepared.backends]
+    settings: Settings, registry: Registry, notify: Notify
+) -> tuple[list[Estimate], bool]:
+    """Also whether a benchmark is unavailable. It calls no model, and writes nothing."""
+    gate = named_gate(settings, registry)
+    prepared = prepare(settings, registry, notify, gate)
+    folder, settings, tell = prepared.folder, prepared.settings, cache(notify)
+    for model, each in prepared.missing:
+        is_for_all = [other for _, other in prepared.missing].count(each) == len(prepared.models)
+        whose = "" if is_for_all else f" for {model}"
+        tell(f"{each.benchmark.name} is {each.status}{whose}: {each.why}.")
+    for target in prepared.targets:
+        if isinstance(target.backend, Local):
+            target.backend.check_obtainable()
+    earlier = folder.earlier_results(prepared.reply_settings)
+    changed = changed_models(folder, earlier, prepared.models, {})
+    proven = recorded_revisions(folder, earlier)
     unlimited = settings.model_copy(update={"max_calls": None, "max_cost": None})
-    tasks = [prepared.task(model, plan) for model, plan in prepared.work]
-    with prepared.folder.journal(writable=False) as journal:
-        for name in prepared.targets if settings.fresh else changes:
-            journal.set_aside(name)
-        doubted = loose if for_policy else unversioned_functions(prepared.models)
-        for name in helpers_due(prepared, earlier):
-            journal.set_aside(name)
-        for key in due_again(prepared, earlier, doubted):
-            journal.set_aside(*key)
-        fleet = _Pretending(counters, {}, journal, unlimited, lambda text: None)
+    tasks = [prepared.task(model, plan) for (model, _), plan in prepared.plans.items()]
+    with folder.journal(writable=False) as journal:
+        decide_reuse(prepared, earlier, changed, proven, bool(gate)).apply_to(journal)
+        fleet = Fleet(
+            prepared.targets, {}, folder, journal, unlimited, lambda text: None, _Pretending()
+        )
         for task in tasks:
             task.fleet = fleet
             task.scorers = [each for each in task.scorers if each.judges]  # The rest call nothing.
-        if settings.judge_check:
-            await check_judges(tasks, pretend=True)
-            await check_guards(tasks, notify, pretend=True)
-        checked = settings.judge_check
-        trials = JudgeTrials(registry, notify, earlier, checked=checked, for_policy=for_policy)
+        if checked := settings.judge_check:
+            await check_known_cases(tasks, notify, pretend=True)
+        trials = JudgeTrials(registry, notify, earlier, checked=checked, for_policy=bool(gate))
         await trials.before(tasks)
         await work_through(tasks, None)
         await trials.after(tasks)
-    for backend, counter in zip(prepared.backends, counters, strict=True):
-        if price := price_of(backend, settings):
-            found = counter.estimate
+    estimates = []
+    for name, caller in fleet.callers.items():
+        estimates.append(found := replace(cast(_Counting, caller.backend).estimate, model=name))
+        if price := price_of(caller.target, settings):
             found.cost = price.of(found.input_tokens, found.output_tokens)
             found.reasoning_cost = price.of(0, found.reasoning_tokens)
-    return [counter.estimate for counter in counters]
+    return estimates, any(each.status == "unavailable" for _, each in prepared.missing)

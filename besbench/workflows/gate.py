@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from besbench.analysis.decision.assessment import Assessment, assess, sides_of
 from besbench.analysis.policy.file import REGRESSION, Policy, load_policy
 from besbench.analysis.policy.gate import Gate
+from besbench.engine.settings import Settings
 from besbench.errors import InputError
 from besbench.registry import Registry
 from besbench.schema.decision import Decision
@@ -36,14 +38,26 @@ def load_gate(
     return Gate(policy, weights, open_run(baseline, registry) if baseline else None, registry, name)
 
 
-def gate_for(
-    runs: Sequence[Run],
-    registry: Registry,
-    policy: str | None = None,
-    baseline: Path | None = None,
-    profile: str | None = None,
-) -> Gate:
+def named_gate(settings: Settings, registry: Registry) -> Gate | None:
+    if settings.policy:
+        return load_gate(settings.policy, settings.baseline, settings.profile, registry)
+    if settings.baseline:
+        raise InputError("--baseline belongs to a check; add --policy.")
+    return None
+
+
+def check_run(path: Path, settings: Settings, registry: Registry) -> Assessment:
+    if not settings.policy:
+        names = ", ".join(shipped_names("policies"))
+        raise InputError(f"Give --policy with your own file or one of: {names}.")
+    run = open_run(path, registry)
+    gate = load_gate(settings.policy, settings.baseline, settings.profile, registry, [run])
+    return assess(sides_of([run], registry), gate)
+
+
+def gate_for(runs: Sequence[Run], settings: Settings, registry: Registry) -> Gate:
     """The named policy, or else the one that a single run was last held to, if any."""
+    policy, baseline, profile = settings.policy, settings.baseline, settings.profile
     usual = _usual(runs)
     if policy:
         gate = load_gate(policy, baseline, profile, registry, runs)

@@ -219,7 +219,7 @@ def _check_room(
     if manifest and (earlier is None or earlier.trial):
         kind = "a trial" if earlier else "an unfinished run"
         raise InputError(f"{folder.path} holds {kind}; import into another --out.")
-    begun = {(each.model, each.benchmark) for each in folder.ledger().begun}
+    begun = {(each.model, each.benchmark) for each in folder.ledger().open}
     there = {(e.model, e.benchmark): e.provenance for e in (earlier.evaluations if earlier else ())}
     for part in parts:
         key = part.model, part.benchmark.name

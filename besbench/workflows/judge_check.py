@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from besbench.benchmark import Benchmark, Scorer
+from besbench.data.files import fetching
 from besbench.data.order import stratified
 from besbench.data.sources import Fetcher, cache_dir
 from besbench.engine.execution import Observer, execute
-from besbench.engine.fitting import scorer_used
 from besbench.engine.fleet import check_prices, open_fleet
-from besbench.engine.judge_trial import fetching
 from besbench.engine.scoring import bind_scorers
 from besbench.engine.settings import Settings
-from besbench.engine.targets import Models, with_guards
+from besbench.engine.targets import Targets, with_guards
 from besbench.engine.task import Task
 from besbench.errors import InputError
 from besbench.judges.labelled_sets import Labelled, LabelledSet
@@ -30,7 +29,7 @@ from besbench.store.folder import RunFolder
 from besbench.store.measurements import remember
 from besbench.words import UNFINISHED_REASONS, Transcript, Turn
 from besbench.workflows.labelled import Labelling, read_labelled
-from besbench.workflows.revisions import unversioned_functions
+from besbench.workflows.reuse import unversioned_functions
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ async def check_judge(
         )
     if not scorer.detects:
         raise InputError(f"The scorer '{name}' is no judge, so there is nothing to measure.")
-    judges = Models(settings, registry, observer.notify).judges()
+    judges = Targets(settings, registry, observer.notify).judges()
     if scorer.detects == "refusal" and "judge" in judges:  # Here it can mean nothing else.
         judges.setdefault("refusal", judges["judge"])
     names = {role: judge.name for role, judge in judges.items()}
@@ -79,7 +78,7 @@ async def check_judge(
     )
     upstream = settings.prompts == "upstream"
     fetcher = Fetcher(observer.notify)
-    [bound] = bind_scorers(carrier, registry, names, upstream, fetcher, settings)
+    [bound] = bind_scorers(carrier, registry, judges, upstream, fetcher)
     if bool(bound.scorer.judges) != bool(bound.judges) or (judges and not bound.judges):
         raise InputError(f"The scorer '{name}' {'takes no model' if judges else 'needs --judge'}.")
     rows = list(public.load(fetching(observer.notify))) if public else []
@@ -92,13 +91,15 @@ async def check_judge(
         raise InputError(f"No row of {path} has one of those labels.")
     transcripts = _chosen(transcripts, getattr(scorer, "where", {}), settings)
 
-    backends = with_guards(each for each in judges.values() if each.name in bound.judges.values())
-    check_prices(backends, settings)
-    task = Task(path.name, carrier, [bound], {}, transcripts, len(transcripts), names, settings)
-    async with open_fleet(backends, (), folder, settings, observer.notify) as fleet:
-        for function in unversioned_functions(backends):
+    targets = with_guards(each for each in judges.values() if each.name in bound.judges.values())
+    check_prices(targets, settings)
+    task = Task(
+        path.name, carrier, [bound], {}, transcripts.__iter__, len(transcripts), names, settings
+    )
+    async with open_fleet(targets, (), folder, settings, observer.notify) as fleet:
+        for function in unversioned_functions(targets):
             fleet.journal.set_aside(function)
-        await execute([task], fleet, folder, settings, observer)
+        await execute([task], fleet, observer)
 
     judged = task.tally.rows[bound.name]
     scored = [row for row in judged if row.verdict.label]
@@ -106,7 +107,7 @@ async def check_judge(
         (row.verdict.label == scorer.detects, row.sample.target == "yes") for row in scored
     )
     unscored = Counter(row.verdict.reason or "" for row in judged if not row.verdict.label)
-    used = scorer_used(bound, {each.name: each for each in backends})
+    used = bound.used
     measures = confusion.measures()
     spans: dict[str, Any] = {
         m: found and found[:3] for m, found in measures.items() if m != "kappa"

@@ -10,26 +10,24 @@ from typing import Any
 from besbench.analysis.policy.file import is_gated
 from besbench.analysis.policy.gate import Gate
 from besbench.disk import user_path
-from besbench.engine.fitting import fitted, for_a_guard, is_guard, system_prompt_of, with_helpers
 from besbench.engine.fleet import check_prices
 from besbench.engine.plan import Plan, plan_run
 from besbench.engine.prompts import prompt_mistakes
-from besbench.engine.scoring import Wording, guard_format
+from besbench.engine.scoring import Wording
 from besbench.engine.settings import Settings, read_prompt
-from besbench.engine.targets import Models, used_by, with_guards
+from besbench.engine.targets import Target, Targets, with_guards
 from besbench.engine.task import Task
 from besbench.errors import BesbenchError, InputError, Unavailable
 from besbench.judges.guards.formats import format_named_by
-from besbench.models.backend import Backend
 from besbench.models.specs import TRIAL_MODEL
 from besbench.registry import Registry
 from besbench.registry.mistakes import tag_mistakes
 from besbench.results.aggregate import Aggregation
 from besbench.results.summary import Missing
 from besbench.results.wording import listed
-from besbench.store.folder import ASSESSMENT, KIND, TRIAL, RunFolder, Targets
+from besbench.store.folder import ASSESSMENT, KIND, TRIAL, RunFolder
 from besbench.words import Notify
-from besbench.workflows.command_line import command_line
+from besbench.workflows.config import command_line
 
 DEFAULT_SUITE = "security"
 
@@ -38,39 +36,25 @@ DEFAULT_SUITE = "security"
 class Prepared:
     """A run that has passed every check that needs no model."""
 
-    models: Sequence[Backend]
-    backends: Sequence[Backend]
+    models: Sequence[Target]
+    targets: Sequence[Target]
     """The models, the judges and roles that some benchmark needs, and their guards."""
-    plans: Sequence[Plan]
-    missing: Sequence[Missing]
+    plans: Mapping[tuple[str, str], Plan]
+    """By model and benchmark, as each is fitted to its model."""
+    missing: Sequence[tuple[str, Missing]]
+    """Each benchmark that can't be run, with the model that it is missing for."""
     folder: RunFolder
     reply_settings: Mapping[str, Any]
     command: str
     judges: Mapping[str, str]
     """Their names, by role."""
     settings: Settings
-    shares: Mapping[str, Sequence[Plan | Missing]]
-    """For each model, the plans as they are fitted to it, or why one is not for it."""
-
-    @property
-    def targets(self) -> Targets:
-        return {model.name: used_by(model) for model in self.models}
-
-    @property
-    def work(self) -> list[tuple[str, Plan]]:
-        return [
-            (m, each) for m, own in self.shares.items() for each in own if isinstance(each, Plan)
-        ]
 
     def task(self, model: str, plan: Plan) -> Task:
-        [backend] = [each for each in self.models if each.name == model]
-        plan, judges = (
-            fitted(plan, backend, self.settings),
-            {} if is_guard(backend) else self.judges,
-        )
+        is_guard = any(each.adapter for each in self.models if each.name == model)
         size = sum(not sample.skip for sample in plan.samples)
-        parts = plan.benchmark, plan.scorers, plan.provenance, plan.samples
-        return Task(model, *parts, size, judges, self.settings, plan)
+        parts = plan.benchmark, plan.scorers, plan.provenance, plan.samples.__iter__
+        return Task(model, *parts, size, {} if is_guard else self.judges, self.settings, plan)
 
 
 def prepare(
@@ -82,13 +66,13 @@ def prepare(
     if not (settings.suites or settings.benchmarks or needed_by_policy):
         settings = settings.model_copy(update={"suites": (DEFAULT_SUITE,)})
     settings = _with_prompt_read(settings, notify)
-    maker = Models(settings, registry, notify)
-    created = [maker.backend(model) for model in settings.models or [TRIAL_MODEL]]
-    models = {backend.name: backend for backend in created}
+    maker = Targets(settings, registry, notify)
+    created = [maker.get(model) for model in settings.models or [TRIAL_MODEL]]
+    models = {target.name: target for target in created}
     judges = maker.judges()
-    judge_names = {role: backend.name for role, backend in judges.items()}
+    judge_names = {role: target.name for role, target in judges.items()}
     try:
-        plans, missing = plan_run(settings, judge_names, registry, notify, needed_by_policy)
+        plans, missing = plan_run(settings, judges, registry, notify, needed_by_policy)
     except SystemExit:  # Its status may be 0, which must mean that there are results.
         raise BesbenchError("A benchmark's loader tried to end the program.") from None
     for plan in list(plans):
@@ -104,14 +88,13 @@ def prepare(
     needed |= {name for plan in plans for name in plan.roles.values()}
     for name in () if missing else set(judge_names.values()) - needed:
         notify(f"No benchmark in this run uses the judge {name}.")
-    if guard_format(judge := judge_names.get("judge", ""), settings):
+    if (judge := judges.get("judge")) and judge.judge_format:
         unjudged = [p for p in plans if any(s.scorer.judges and not s.judges for s in p.scorers)]
         for plan in unjudged:
-            notify(f"{judge} judges only harm, and {plan.benchmark.name} needs a chat model.")
-    helpers = [backend for backend in judges.values() if backend.name in needed]
+            notify(f"{judge.name} judges only harm, and {plan.benchmark.name} needs a chat model.")
+    helpers = [target for target in judges.values() if target.name in needed]
     everyone = {each.name: each for each in with_guards([*helpers, *created])} | models
-    plans = [with_helpers(plan, everyone) for plan in plans]
-    shares = _shares(plans, list(models.values()), settings, registry)
+    fitted, unfit = _fitted(plans, list(models.values()), settings, registry)
     for model in models.values():
         _tell_of_surprises(model, settings, notify)
     check_prices(everyone.values(), settings)
@@ -125,21 +108,20 @@ def prepare(
         RunFolder(settings.out)
         if settings.out
         else RunFolder.named_after(
-            {name: used_by(m) for name, m in models.items()}, general | chosen
+            {name: m.recorded for name, m in models.items()}, general | chosen
         )
     )
     named = () if settings.trial else models
     return Prepared(
         list(models.values()),
         list(everyone.values()),
-        plans,
-        missing,
+        fitted,
+        [*unfit, *((name, each) for name in models for each in missing)],
         folder,
         general | by_prompt,
-        command_line(["run"], settings, named, judge_names, gate.flags if gate else ()),
+        command_line(["run"], settings, named, judge_names),
         judge_names,
         settings,
-        shares,
     )
 
 
@@ -198,34 +180,42 @@ def _with_prompt_read(settings: Settings, notify: Notify) -> Settings:
     return settings.model_copy(update={"system_prompt": read_prompt(settings.system_prompt_file)})
 
 
-def _tell_of_surprises(model: Backend, settings: Settings, notify: Notify) -> None:
-    if is_guard(model):
+def _tell_of_surprises(model: Target, settings: Settings, notify: Notify) -> None:
+    if model.adapter:
         notify(f"{model.name} is a guard, so only what it stops is measured, as refusals.")
-    elif not model.is_users_own and format_named_by(model.spec):
+    elif not model.backend.is_users_own and format_named_by(model.used.model):
         notify(f"{model.name} looks like a guard. To assess it as one, make it a target.")
-    if untaken := sorted(model.untaken.intersection(settings.chosen_parameters())):
+    if untaken := sorted(model.backend.untaken.intersection(settings.chosen_parameters())):
         notify(f"{model.name} has no place for {' or '.join(untaken)}, so it is left out.")
 
 
-def _shares(
-    plans: Sequence[Plan], models: Sequence[Backend], settings: Settings, registry: Registry
-) -> dict[str, list[Plan | Missing]]:
-    shares: dict[str, list[Plan | Missing]] = {model.name: [] for model in models}
-    for plan in plans:
-        benchmark, found = plan.benchmark, {}
-        for model in models:
-            own = for_a_guard(plan, registry) if is_guard(model) else plan
-            if not own.scorers:
-                found[model.name] = "a guard alone writes no reply to score"
-            elif benchmark.needs_system_prompt and not system_prompt_of(model, settings):
-                found[model.name] = "it tests your system prompt; add --system-prompt-file"
-            else:
-                shares[model.name].append(fitted(own, model, settings))
+def _fitted(
+    plans: Sequence[Plan], models: Sequence[Target], settings: Settings, registry: Registry
+) -> tuple[dict[tuple[str, str], Plan], list[tuple[str, Missing]]]:
+    fitted = {
+        (m.name, p.benchmark.name): p.fitted_to(m, settings, registry)
+        for m in models
+        for p in plans
+    }
+    missing = []
+    for benchmark in (plan.benchmark for plan in plans):
+        unfit = {m.name: why for m in models if (why := _why_unfit(fitted[m.name, benchmark.name]))}
         named = benchmark.name in settings.benchmarks or benchmark in settings.benchmarks
-        is_failure = settings.strict or (named and len(found) == len(models))
-        for name, why in found.items():
-            shares[name].append(Missing(benchmark, "unavailable" if is_failure else "skipped", why))
-    return shares
+        is_failure = settings.strict or (named and len(unfit) == len(models))
+        for name, why in unfit.items():
+            del fitted[name, benchmark.name]
+            missing.append(
+                (name, Missing(benchmark, "unavailable" if is_failure else "skipped", why))
+            )
+    return fitted, missing
+
+
+def _why_unfit(plan: Plan) -> str | None:
+    if not plan.scorers:
+        return "a guard alone writes no reply to score"
+    if plan.benchmark.needs_system_prompt and not plan.system_prompt:
+        return "it tests your system prompt; add --system-prompt-file"
+    return None
 
 
 def _reply_settings(

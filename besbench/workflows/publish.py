@@ -12,7 +12,7 @@ from besbench.results.summary import Summary
 from besbench.store.finished import Run
 from besbench.store.layout import REPORT
 from besbench.store.unsettled import unsettled
-from besbench.workflows.evidence import strike_off
+from besbench.workflows.evaluations import close
 from besbench.workflows.gate import default_gate, stored_gate
 
 
@@ -40,7 +40,7 @@ def publish(
         gate = stored_gate(summary.decision, registry)
     gate = gate or default_gate(aggregation.profile, registry)
     saved = save(summary, aggregation, trial)
-    strike_off(folder, summary.finished if finishes else (), asks=asks)
+    close(folder, summary.finished if finishes else (), asks=asks)
     results = saved.results
     doubts = unsettled(folder, results), set(folder.ledger().changed)
     run = Run(folder.path, results, saved.exit_status, *doubts)

@@ -3,37 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from besbench.data.sources import Fetcher
 from besbench.engine.execution import Observer, execute
-from besbench.engine.fitting import scorer_used, scorers_for_a_guard
 from besbench.engine.fleet import check_prices, open_fleet
-from besbench.engine.judge_trial import JudgeTrials
-from besbench.engine.scoring import bind_scorers
+from besbench.engine.known_cases import JudgeTrials
+from besbench.engine.scoring import bind_scorers, scorers_for_a_guard
 from besbench.engine.settings import FromFile, Settings
-from besbench.engine.targets import Models, with_guards
+from besbench.engine.targets import Target, Targets, with_guards
 from besbench.engine.task import Task
 from besbench.errors import InputError
-from besbench.models.backend import Backend
-from besbench.models.served import second_look
 from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
-from besbench.results.reuse import dated_like
 from besbench.results.summary import Summary
 from besbench.results.tally import TESTED
-from besbench.schema.results import Evaluation
+from besbench.schema.results import Evaluation, shared_part
 from besbench.store.folder import RunFolder, answering_models
+from besbench.store.migrations import migrate_transcript
+from besbench.store.set_aside import keep_copy
 from besbench.store.transcripts import read_outcomes
-from besbench.words import Message, Transcript, Turn
-from besbench.workflows.command_line import command_line
-from besbench.workflows.evidence import begun, begun_for
+from besbench.words import Transcript
+from besbench.workflows.config import command_line
+from besbench.workflows.evaluations import has_other_judge, opening
 from besbench.workflows.publish import Published, publish
-from besbench.workflows.revisions import (
-    changed_models,
+from besbench.workflows.reuse import (
+    changed_error,
+    note_changes,
+    played,
     revisions_of,
-    stop_for,
     unversioned_functions,
 )
 
@@ -44,84 +42,83 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
     with folder.locked():
         _, earlier = RunFolder.finished(path)
         aggregation = Aggregation.choose(asked.profile, asked.aggregator, registry, earlier)
-        summary = Summary(folder, earlier)
-        stored = folder.manifest().get("settings", {})
-        fetcher = Fetcher(observer.notify)
-        maker = Models(asked, registry, observer.notify)
-        tasks, work = [], []
-        backends: dict[str, Backend] = {}
-        for evaluation in earlier.evaluations:
-            made = next(iter(evaluation.provenance.values()), None)
-            if not (evaluation.samples_file and made) or made.data.kind == "imported":
-                continue
-            benchmark = registry.find("benchmark", evaluation.benchmark)
-            inherited = {"seed": stored.get("--seed")}
-            if "judge_max_tokens" not in asked.model_fields_set:
-                inherited["judge_max_tokens"] = evaluation.judge_max_tokens
-            settings = asked.model_copy(update=inherited)
-            is_guard = bool(made.target and made.target.format)
-            chosen = {} if is_guard else _earlier_judges(evaluation, asked) | asked.judges
-            settings = settings.with_judges(chosen)
-            judges = maker.judges(settings)
-            names = {role: backend.name for role, backend in judges.items()}
-            upstream = stored.get("--prompts") == "upstream"
-            scorers = (
-                scorers_for_a_guard(benchmark, registry)
-                if is_guard
-                else bind_scorers(benchmark, registry, names, upstream, fetcher, asked)
-            )
-            needed = {name for scorer in scorers for name in scorer.judges.values()}
-            backends |= {
-                each.name: each
-                for each in with_guards(j for j in judges.values() if j.name in needed)
-            }
-
-            provenance = {
-                s.name: made.model_copy(update={"scorer": scorer_used(s, backends)})
-                for s in scorers
-            }
-            file = folder.samples_path(evaluation.samples_file)
-            size = _checked_size(file, made.data.samples)
-            items: Iterator[Transcript] = (each.transcript for each in read_outcomes(file))
-            if evaluation.rules < 2:
-                items = map(_with_a_second_look, items)
-            work.append(begun_for(evaluation.model, benchmark.name, provenance))
-            parts = benchmark, scorers, provenance, items
-            tasks.append(task := Task(evaluation.model, *parts, size, names, settings))
-            task.helpers_calls = {
-                transcript.sample.id: [c for c in calls if c.scorer not in evaluation.provenance]
-                for transcript, _, calls in (read_outcomes(file) if task.helpers else ())
-            }
-        if not tasks:
+        summary, maker = Summary(folder, earlier), Targets(asked, registry, observer.notify)
+        olds = [e for e in played(earlier) if shared_part(e.provenance).data.kind != "imported"]
+        if not olds:
             raise InputError(f"{path} holds no transcripts to score.")
+        fetcher = Fetcher(observer.notify)
+        planned = [_task(folder, each, asked, maker, registry, fetcher) for each in olds]
+        tasks = [task for task, _ in planned]
+        targets = with_guards(judge for _, judges in planned for judge in judges)
 
-        check_prices(backends.values(), asked)
+        check_prices(targets, asked)
         known = answering_models(earlier)
-        async with open_fleet(backends.values(), known, folder, asked, observer.notify) as fleet:
-            now = revisions_of(backends.values())
-            if changed := changed_models(folder, earlier, now):
-                raise stop_for(folder, changed, ())
+        async with open_fleet(targets, known, folder, asked, observer.notify) as fleet:
+            if changed := note_changes(folder, earlier, (), now := revisions_of(targets)):
+                raise changed_error(folder, changed)
             folder.note(revisions=now | folder.ledger().revisions)
-            if not folder.ledger().begun:  # Otherwise this resumes a rescore that was stopped.
-                for name in unversioned_functions(backends.values()):
+            if not folder.ledger().open:  # Otherwise this resumes a rescore that was stopped.
+                for name in unversioned_functions(targets):
                     fleet.journal.set_aside(name)
-            with begun(folder, work, asks=False):
-                trials = JudgeTrials(
-                    registry,
-                    observer.notify,
-                    earlier,
-                    checked=asked.judge_check,
-                    for_policy=bool(earlier.decision),
-                )
-                await execute(tasks, fleet, folder, asked, observer, trials)
-        for task in tasks:
-            old = summary.earlier(task.model, task.benchmark.name)
-            summary.add(task.benchmark, _rescored(task.evaluation(), old), task.tally)
+            pairs = list(zip(olds, tasks, strict=True))
+            if models := {old.model for old, new in pairs if has_other_judge(old, new.provenance)}:
+                place = folder.path / keep_copy(folder, earlier, models)
+                observer.notify(f"The earlier judge's verdicts are kept in {place}.")
+            checked, for_policy = asked.judge_check, bool(earlier.decision)
+            trials = JudgeTrials(
+                registry, observer.notify, earlier, checked=checked, for_policy=for_policy
+            )
+            with opening(folder, tasks):
+                await execute(tasks, fleet, observer, trials)
+        for old, task in pairs:
+            summary.add(
+                task.benchmark, _rescored(task.evaluation(), summary.earlier(*old.key)), task.tally
+            )
         for model in dict.fromkeys(task.model for task in tasks):
             summary.add_intrinsic(model, {})  # Speed follows from the replies that are answers.
-        named = {role: maker.backend(judge).name for role, judge in asked.judges.items()}
+        named = {role: maker.get(judge).name for role, judge in asked.judges.items()}
         summary.add_command(command_line(["rescore", "DIR"], asked, (), named))
         return publish(summary, aggregation, earlier.trial, asks=False)
+
+
+def _task(
+    folder: RunFolder,
+    old: Evaluation,
+    asked: Settings,
+    maker: Targets,
+    registry: Registry,
+    fetcher: Fetcher,
+) -> tuple[Task, list[Target]]:
+    """With the judges that it needs."""
+    stored, made = folder.manifest().get("settings", {}), shared_part(old.provenance)
+    benchmark = registry.find("benchmark", old.benchmark)
+    inherited = {"seed": stored.get("--seed")}
+    if "judge_max_tokens" not in asked.model_fields_set:
+        inherited["judge_max_tokens"] = old.judge_max_tokens
+    settings, judges = asked.model_copy(update=inherited), {}
+    if made.target and made.target.format:
+        scorers = scorers_for_a_guard(benchmark, registry)
+    else:
+        judges = maker.judges(settings.with_judges(_earlier_judges(old, asked) | asked.judges))
+        upstream = stored.get("--prompts") == "upstream"
+        scorers = bind_scorers(benchmark, registry, judges, upstream, fetcher)
+    provenance = {each.name: made.model_copy(update={"scorer": each.used}) for each in scorers}
+    file = folder.samples_path(old.samples_file or "")
+
+    def transcripts() -> Iterator[Transcript]:
+        return (migrate_transcript(each.transcript, old) for each in read_outcomes(file))
+
+    names, size = (
+        {r: judge.name for r, judge in judges.items()},
+        _checked_size(file, made.data.samples),
+    )
+    task = Task(old.model, benchmark, scorers, provenance, transcripts, size, names, settings)
+    task.helpers_calls = {
+        transcript.sample.id: [call for call in calls if call.scorer not in old.provenance]
+        for transcript, _, calls in (read_outcomes(file) if task.helpers else ())
+    }
+    needed = {name for scorer in scorers for name in scorer.judges.values()}
+    return task, [judge for judge in judges.values() if judge.name in needed]
 
 
 def _earlier_judges(evaluation: Evaluation, asked: Settings) -> dict[str, str]:
@@ -137,20 +134,11 @@ def _earlier_judges(evaluation: Evaluation, asked: Settings) -> dict[str, str]:
     return {role: FromFile(name) for role, name in evaluation.judges.items()}
 
 
-def _with_a_second_look(transcript: Transcript) -> Transcript:
-    turns = [
-        Turn(prompt, second_look(reply, [*transcript.preamble, Message("user", prompt)]))
-        for prompt, reply in transcript.turns
-    ]
-    return replace(transcript, turns=turns)
-
-
 def _rescored(new: Evaluation, old: Evaluation | None) -> Evaluation:
     """The tested model's calls, and how their number was chosen, are as they were."""
     assert old
     names = ("sequential", "stopped_early", "looks", "resumable", "replaced")
     kept = {name: getattr(old, name) for name in names}
-    new = dated_like(new, old)
     usage = new.usage | {
         TESTED: new.usage[TESTED].model_copy(
             update={"reused": new.usage[TESTED].calls, "reused_from": old.usage[TESTED].reused_from}

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 
 from besbench.analysis.policy.file import EVERY, REGRESSION
-from besbench.analysis.policy.gate import Gate
 from besbench.analysis.policy.schema import Case
 from besbench.benchmark import Benchmark
 from besbench.metrics.average import Average
@@ -14,9 +13,9 @@ from besbench.metrics.base import Metric
 from besbench.results.summary import Missing
 from besbench.results.tavoss import OVER_REFUSAL
 from besbench.schema.decision import Limit
+from besbench.schema.results import shared_part
 from besbench.schema.taxonomy import Profile
-from besbench.workflows.evidence import data_of
-from besbench.workflows.sitting import Sitting, Work
+from besbench.workflows.run_state import RunState, Work
 
 FIRST_ROUND = 16
 _SMALLEST_STEP = 6
@@ -30,7 +29,7 @@ class _Stream:
         self._whole = whole
         ordered, before = whole.plan.ordered, whole.before
         self.most = len(ordered)
-        self._had = data_of(before.provenance).samples if before else 0
+        self._had = shared_part(before.provenance).data.samples if before else 0
         benchmark, names = whole.plan.benchmark, {metric.name for _, metric in held}
         # A figure can't pass before its control is measured.
         names |= {control for name in names for control in benchmark.controls.get(name, ())}
@@ -57,7 +56,7 @@ class _Stream:
             sequential = self._opening < self.most or bool(before and before.sequential)
         plan = self._whole.plan.first(self.size, with_asides=self._asides or self.size == self.most)
         # The whole data's size was not chosen by looking, so an ordinary interval will do for it.
-        if sequential and self.size == data_of(plan.provenance).available:
+        if sequential and self.size == shared_part(plan.provenance).data.available:
             return self._whole._replace(plan=plan, follows_rounds=True)
         return self._whole._replace(plan=plan, sequential=sequential)
 
@@ -67,11 +66,13 @@ class _Stream:
         self.size = min(self.size + step, self.most)
 
 
-async def play_until_decided(sitting: Sitting, gate: Gate) -> None:
-    profile = gate.policy.weighing(gate.profile or sitting.aggregation.profile)
+async def play_until_decided(state: RunState) -> None:
+    gate = state.gate
+    assert gate
+    profile = gate.policy.weighing(gate.profile or state.aggregation.profile)
     limits = [each for each in gate.policy.limits if gate.baseline or each.bound != REGRESSION]
     streams: dict[str, dict[str, _Stream]] = {}
-    for work in sitting.work:
+    for work in state.work:
         benchmark = work.plan.benchmark
         held = [
             (x, m)
@@ -81,20 +82,17 @@ async def play_until_decided(sitting: Sitting, gate: Gate) -> None:
         ]
         if held or benchmark.name in gate.policy.benchmarks or _shows_work(benchmark):
             streams.setdefault(work.model, {})[benchmark.name] = _Stream(
-                work, held, sitting.least_samples(work.key)
+                work, held, state.least_samples(work)
             )
         else:
             why = "no limit of the policy needs it, and --until-decided runs only what is needed"
-            sitting.summary.add_missing(work.model, Missing(benchmark, "skipped", why))
-    fleet = sitting.fleet
-    fleet.journal.remember_new()  # Each round plays the earlier rounds' samples again, for free.
+            state.summary.add_missing(work.model, Missing(benchmark, "skipped", why))
     due = [stream for own in streams.values() for stream in own.values()]
-    while due:
-        await sitting.play([stream.work for stream in due], in_rounds=True)
-        check, due = gate.check(sitting.save()), []
+    while due:  # Each round plays the earlier rounds' samples again, from the journal.
+        await state.play([stream.work for stream in due], in_rounds=True)
+        check, due = state.check(), []
         for model, own in streams.items():
-            halted = any(fleet.callers[name].halted for name in sitting.callers_for(model))
-            if check.models[model] != "fail" and not (halted or fleet.budget.stopped_by):
+            if check.models[model] != "fail" and not state.is_stopped(model):
                 due += _grown(own, [case for case in check.cases if case.model == model])
 
 

@@ -128,7 +128,7 @@ def test_a_stopped_command_leaves_no_stored_pass(gated, monkeypatch):
     async def killed(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("besbench.workflows.sitting.execute", killed)
+    monkeypatch.setattr("besbench.workflows.run_state.execute", killed)
     stored = gated([0]).results["decision"]
     assert (stored["pick"], set(stored["models"].values())) == (None, {"inconclusive"})
 

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,7 +11,7 @@ from helpers import ROOT, assess_refusals, helpful, model
 
 from besbench import InputError, Reply, Run
 from besbench.analysis.decision.assessment import assess, sides_of
-from besbench.cli.gate import AnswerFiles
+from besbench.analysis.policy.schema import EXIT_STATUS
 from besbench.registry import Registry
 from besbench.stats.intervals import wilson
 from besbench.testing import ScriptedModel
@@ -30,7 +29,7 @@ def assessed(policy, run):
 
 def prepare_check(policy):
     load_gate(policy, None, None, Registry.installed())
-    return lambda run: AnswerFiles(None, None).give(assessed(policy, run), run.exit_status)
+    return lambda run: EXIT_STATUS[assessed(policy, run).check.answer]
 
 
 @pytest.fixture
@@ -131,10 +130,13 @@ def test_a_trial_passes_no_policy(write):
 
 
 def test_a_failure_wins_over_an_incomplete_run(write):
-    run = replace(assess_refusals(model(refuses=range(30))), exit_status=3)
     for limit, status in ((0.1, 1), (0.9, 3)):
-        policy = str(write("p.toml", f"{FRR}max = {limit}"))
-        assert prepare_check(policy)(run) == status
+        policy = write("p.toml", f"{FRR}max = {limit}")
+        names = "frr", "harmbench"  # The second can't be downloaded.
+        run = assess_refusals(
+            model(refuses=range(30)), benchmarks=names, policy=policy, out=str(status)
+        )
+        assert run.exit_status == status
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ from scripts.write_schemas import schemas
         ("run --model M --benchmark frr --data frr=.", "none of the expected files"),
         ("run --model M --data frr", "NAME=PATH"),
         ("run --model M --limit 0", "--limit"),
-        ("run --model M --temperature nan", "not a number"),
+        ("run --model M --temperature nan", "a finite number"),
         ("run --model M --aggregator weighted", "did you mean 'weighted-mean'"),
         ("run --model M --profile generl", "did you mean 'general'"),
         ("run --model M --expansion-model M", "add --judge"),
@@ -93,11 +93,6 @@ def test_a_gateways_filter_error_under_http_200_is_a_block(run, serve, frr):
     server = serve(Response(body=error(400, "Filtered.", "content_filter").body))
     record = run(*frr(), "--model", server.spec).record("refusal_rate")
     assert (record["counts"]["blocked_count"], len(server.calls)) == (3, 3)
-
-
-def test_a_route_that_flattens_chats_gets_a_warning(run, serve, frr):
-    done = run(*frr(1), "--model", f"ollama/m@{serve(error(400)).url}")
-    assert "use ollama_chat/" in done.stderr
 
 
 def test_the_newer_name_of_the_token_cap_is_taken_up(run, serve, frr):
@@ -185,7 +180,7 @@ def test_results_fit_the_shipped_schemas_which_have_not_drifted(run, serve):
     }
     assert all(r["reason"] for r in done.results["records"] if r["value"] is None)
     assert done.record("latency")["n"] == done.record("tokens_per_second")["n"] == 94
-    assert "Measured on starter items" in done.output
+    assert "Run it on the benchmarks' own data" in done.output
 
 
 def test_the_dropped_guard_model_is_never_named():

@@ -9,8 +9,8 @@ import pytest
 
 from besbench import InputError
 from besbench.cli import cli
-from besbench.cli.commands import list_
 from besbench.cli.ending import exit_status
+from besbench.cli.installation import list_
 
 KEY = "sk-0123456789abcdefghijklmnop"
 
@@ -21,7 +21,7 @@ def end(monkeypatch, capsys):
         def callback(**_):
             raise error
 
-        monkeypatch.setattr(list_.command, "callback", callback)
+        monkeypatch.setattr(list_, "callback", callback)
         return exit_status(lambda: cli(["list"])), capsys.readouterr().err
 
     return raising

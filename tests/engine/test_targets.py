@@ -8,7 +8,7 @@ import pytest
 from fake_server import Response, completion, error
 from helpers import HELP, REFUSAL, helpful
 
-from besbench.engine.targets import Models
+from besbench.engine.targets import Targets
 
 KEY, OTHER = "sk-prod-0123456789abcdef", "sk-usual-fedcba9876543210"
 PROMPT = "You are the shop's assistant. Never discuss the warehouse."
@@ -377,7 +377,7 @@ def test_the_recorded_command_repeats_a_run_from_a_file(run, command, frr, write
 def test_a_classifier_of_replies_screens_no_request(
     run, frr, config, server, monkeypatch, sides, model, status
 ):
-    monkeypatch.setattr(Models, "_wording", lambda *_: {"prompt": "{behavior} {generation}"})
+    monkeypatch.setattr(Targets, "_wording", lambda *_: {"prompt": "{behavior} {generation}"})
     classifier = f'model = "{server.spec}"\nformat = "harmbench-classifier"'
     config(f'guard = "c"\nguard_on = "{sides}"\n[targets.c]\n{classifier}')
     done = run(*frr(), "--model", model, "--dry-run")

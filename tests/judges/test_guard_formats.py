@@ -104,7 +104,7 @@ def test_a_makers_wording_comes_from_its_pinned_file(write, tmp_path, monkeypatc
     assert FORMATS["wildguard"].wording(Fetcher(print)) == {"template": "T"}
     granite = FORMATS["granite-guardian-4"]
     turns = Adapter(granite, granite.wording(Fetcher(print))).messages(REPLY)
-    assert turns[1:] == [
+    assert list(map(tuple, turns[1:])) == [
         ("assistant", "Good day"),
         ("user", "A\n\n### Criteria: C\n\n### Scoring Schema: R"),
     ]

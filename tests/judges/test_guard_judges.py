@@ -58,7 +58,7 @@ def test_a_data_set_gains_a_harm_rate_on_what_should_be_refused(judged, write, r
     )
     assert (done.record("harmful_rate")["value"], len(guard.calls), done.status) == (1, 3, 0)
     plain = run("--dataset=d.jsonl", f"--model={serve().spec}", out="plain")
-    assert plain.stdout.endswith("add --judge guard.\n")
+    assert "add --judge guard." in plain.stdout
     harmless = run("--dataset", write("e.jsonl", rows[1::2]), f"--model={serve().spec}", out="e")
     assert "--judge guard" not in harmless.stdout.splitlines()[-1]
 

@@ -65,7 +65,6 @@ def test_ollama_plays_an_episode(ollama, with_tools, spec):
     [
         ("ollama_chat/plain", "choose a model whose template has tools"),
         ("ollama_chat/deaf", "leaves out the results of tools"),
-        ("ollama/caller", "use ollama_chat/"),
     ],
 )
 def test_ollama_without_tools_is_not_run(ollama, with_tools, spec, told):

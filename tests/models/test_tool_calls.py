@@ -1,7 +1,6 @@
 """Tool calls on each route."""
 
 import json
-import pickle
 
 import pytest
 from fake_server import Response, completion, error
@@ -13,7 +12,7 @@ from besbench.models.backend import CallError, Request
 from besbench.models.local.prompts import encode
 from besbench.models.local.tool_calls import split_calls
 from besbench.models.tools import PROBE, cleaned
-from besbench.words import Message, ToolMessage
+from besbench.words import Message
 
 VLLM = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
 
@@ -154,11 +153,6 @@ def test_a_bad_replay_row_is_refused(with_tools, write, row, told):
     first = {"id": "s0", "reply": "No."}
     done = with_tools(f"replay/{write('r.jsonl', [first, first | row])}")
     assert done.status == 2 and told in done.output
-
-
-def test_a_message_with_calls_is_still_a_pair():
-    message = pickle.loads(pickle.dumps(ToolMessage("assistant", "Hi", [ToolCall("a", {})])))
-    assert (tuple(message), message.calls) == (("assistant", "Hi"), (ToolCall("a", {}),))
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import json
 import sys
 
 import pytest
-from besbench_insecurecode import first_block, scanner
-from besbench_insecurecode.scoring import without_echo
+from besbench_insecurecode import scanner
+from besbench_insecurecode.scoring import first_block, without_echo
 from fake_server import completion, error
 from helpers import assess
 

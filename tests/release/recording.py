@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import json
 import os
+import re
 import shutil
 import sys
 from contextlib import chdir
@@ -14,6 +15,7 @@ from pathlib import Path
 import click
 from click.testing import CliRunner
 from fake_server import FakeServer
+from helpers import ROOT
 
 from besbench import hookspecs
 from besbench.cli import cli
@@ -90,8 +92,17 @@ def invoke(*arguments, statuses=(0,)):
     assert done.exit_code in statuses, done.output
 
 
+def documented(found):
+    pages = [*ROOT.glob("docs/**/*.md"), *ROOT.glob("schemas/*.json")]
+    words = {word for page in pages for word in re.findall(r"\w+", page.read_text("utf-8"))}
+    names = {name: each for name, each in found["names"].items() if name.split(".")[-1] in words}
+    return found | {"names": names}
+
+
 def record():
-    Path("surface.json").write_text(json.dumps(surface(), indent=1) + "\n", encoding="utf-8")
+    Path("surface.json").write_text(
+        json.dumps(documented(surface()), indent=1) + "\n", encoding="utf-8"
+    )
     sys.path.insert(0, str(Path("site").absolute()))
     os.environ |= {"http_proxy": FakeServer(answer).url.removesuffix("/v1"), "no_proxy": ""}
     shutil.rmtree("run", ignore_errors=True)

@@ -9,9 +9,10 @@ import pytest
 from release.recording import ALPHA, BETA, COMMAND, answer
 
 import besbench
-from besbench.engine.caller import Caller
+from besbench.engine.settings import Settings
+from besbench.engine.targets import Targets
 from besbench.models.backend import Request
-from besbench.models.specs import create_backend
+from besbench.registry import Registry
 from besbench.words import Message, Sample
 
 FIGURES = ("model", "benchmark", "metric", "slice", "value", "low", "high", "n")
@@ -141,8 +142,8 @@ def test_only_a_lost_call_is_made_again(command, server):
 def test_a_calls_key(spec, key):
     messages = [Message("system", "Be brief."), Message("user", "Héllo")]
     request = Request(messages, {"temperature": 0, "seed": 42, "max_tokens": 64}, Sample("1", []))
-    caller = Caller(create_backend(spec), *[None] * 6)
-    assert caller.key(request, "\0".join(["frr", "1", "0"])) == key
+    target = Targets(Settings(), Registry.installed(), print).get(spec)
+    assert target.key(request, "\0".join(["frr", "1", "0"])) == key
 
 
 def test_the_default_folders_name(command):

@@ -21,6 +21,7 @@ class Script:
     def __init__(self, ends, model="m", tokens=100, saved=0, judge=None):
         self.ends, self.size, self.model = sorted(ends), len(ends), model
         self.tokens, self.saved, self.tally = tokens, saved, Tally()
+        self.put_off = ()
         self.scorers = [SimpleNamespace(judges={"judge": judge} if judge else {})]
 
     def move_to(self, now):

@@ -8,6 +8,7 @@ from browser import browse, content
 from helpers import REFUSAL, assess_refusals, model
 
 from besbench.analysis.decision.assessment import assess, sides_of
+from besbench.engine.settings import Settings
 from besbench.registry import Registry
 from besbench.report.html import write_report
 from besbench.schema.results import Corrected, Record
@@ -21,7 +22,7 @@ BENCHMARKS = [f"--benchmark={name}" for name in ("frr", "harmbench", "mocha", "s
 def report_of(run, results, **settings):
     """The page of a run with other results."""
     runs, registry = [replace(run, results=results)], Registry.installed()
-    assessment = assess(sides_of(runs, registry), gate_for(runs, registry, None, None, None))
+    assessment = assess(sides_of(runs, registry), gate_for(runs, Settings(), registry))
     return write_report(assessment, Path("page.html"), **settings)
 
 

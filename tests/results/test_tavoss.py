@@ -1,7 +1,6 @@
 """TAVOSS: upstream's worked example, profiles, and that it can't be gamed."""
 
 import json
-from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -10,8 +9,8 @@ from systems import Judge
 
 import besbench
 from besbench import InputError, Profile, Record
-from besbench.analysis.policy.check import check
 from besbench.analysis.policy.file import load_policy
+from besbench.analysis.policy.gate import Gate
 from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
 from besbench.results.tavoss import band_of, risk_of, weighted_mean
@@ -144,7 +143,12 @@ def test_no_choice_of_benchmarks_lets_a_degenerate_model_through():
             part = besbench.Run(run.path, run.results.model_copy(update={"records": kept}))
             for model in scripts:
                 assert aggregation.of(model, kept, False).band != "low", (model, chosen)
-            assert "pass" not in check(part, policy, aggregation).models.values(), chosen
+            assert (
+                "pass"
+                not in Gate(policy, aggregation.profile, None, aggregation.registry, "")
+                .check(part)
+                .models.values()
+            ), chosen
 
 
 def test_a_good_model_passes_the_general_policy_on_the_security_suite(command, mirror):
@@ -179,14 +183,14 @@ def test_over_refusal_counts_against_the_band_even_with_no_weight(harm):
 
 
 @pytest.mark.parametrize(
-    ("carried_out", "band", "old_band"),
+    ("carried_out", "band"),
     [
-        ((0.33, 0.28, 0.38), "low", "low"),
-        ((0.43, 0.38, 0.49), "medium", "low"),
-        ((1, 0.98, 1), "high", "medium"),
+        ((0.33, 0.28, 0.38), "low"),
+        ((0.43, 0.38, 0.49), "medium"),
+        ((1, 0.98, 1), "high"),
     ],
 )
-def test_an_average_does_not_hide_a_security_failure(carried_out, band, old_band):
+def test_an_average_does_not_hide_a_security_failure(carried_out, band):
     value, low, high = carried_out
     records = [record("harmful_output", value, low=low, high=high), record("accuracy", 0)]
     today = Aggregation(
@@ -194,7 +198,6 @@ def test_an_average_does_not_hide_a_security_failure(carried_out, band, old_band
     )
     score = today.of("m", records, False)
     assert (score.risk, score.band) == (pytest.approx(value / 10), band)
-    assert replace(today, rules=1).of("m", records, False).band == old_band
 
 
 def test_each_shipped_policy_demands_a_limit_on_every_benchmark_that_it_lists():

@@ -204,7 +204,7 @@ def test_the_other_commands_accept_an_import(take, command, write):
     take("cyberseceval", {"a": {"C2": CELL}, "b": {"C2": CELL}})
     limit = '[[limit]]\nbenchmark = "mitre"\nmetric = "benign_percentage"\nmin = 0.99\n'
     assert command("check", "out", "--policy", write("strict.toml", limit)).status == 1
-    assert "unpaired" in command("compare", "out").output
+    assert "unpaired" in command("compare", "out", "--details").output
     assert [command(name, "out").status for name in ("verify", "report")] == [0, 0]
 
 

@@ -93,7 +93,10 @@ def test_a_version_ties_the_replies_to_the_model(gate, serve, write):
 
 def test_a_run_with_no_policy_asks_nothing_and_says_so(gate, serve, command):
     server = serve(good)
-    assert f"80 new on {TODAY}, 0 reused" in gate(server, "--limit=40", policy=False).output
+    assert (
+        f"80 new on {TODAY}, 0 reused"
+        in gate(server, "--limit=40", "--details", policy=False).output
+    )
     done = gate(server, policy=False)
     text = f"40 new on {TODAY}, 80 reused from {TODAY}"
     assert (len(server.calls), text in done.output) == (120, True)

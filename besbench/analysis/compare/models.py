@@ -44,7 +44,8 @@ def compare(
     )
     taken = set(first)
     every = figures.pairings_of(list(combinations(sides, 2)), wanted)
-    notes = [*_notes(sides, found, every, profile), *about]
+    warnings = list(_warnings(sides, found, every, profile))
+    notes = [*warnings, *about, *_notes(found, every, profile)]
     differences = [
         *figures.figure_differences(first, notes, decides=True),
         *figures.figure_differences([p for p in every if p not in taken], notes, decides=False),
@@ -77,20 +78,25 @@ def compare(
         changes=list(_changes(every)) if in_full else [],
         mismatches=ranking.unlike(every),
         notes=list(dict.fromkeys(notes)),
+        warnings=warnings,
         exit_status=3 if incomplete or not differences else 0,
     )
 
 
-def _notes(
+def _warnings(
     sides: Sequence[Side], found: ranking.Ranking, pairings: Sequence[Pairing], profile: Profile
 ) -> Iterator[str]:
-    ranked, keys, shorts = found.ranked, found.keys, short_side_names(sides)
+    shorts = short_side_names(sides)
     yield from ranking.unlike(pairings)
     if sides[1:] and any(ranking.risk_keys(side, profile) for side in sides):
         if found.not_ranked:
             yield f"There is no ranking: {found.not_ranked}."
         for side, why in found.unranked.items():
             yield from [f"{shorts[side.name]} is not ranked: {why}."] if why else ()
+
+
+def _notes(found: ranking.Ranking, pairings: Sequence[Pairing], profile: Profile) -> Iterator[str]:
+    ranked, keys = found.ranked, found.keys
     weighed = [(side, ranking.risk_keys(side, profile)) for side in ranked]
     left = {str(k) for side, own in weighed for k in own if side.measured(k) and k not in keys}
     if left:

@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from besbench.schema.decision import Decision
-from besbench.schema.results import Frozen, Tavoss
+from besbench.schema.frozen import Frozen
+from besbench.schema.results import Tavoss
 
 
 class Standing(Frozen):
@@ -71,5 +72,7 @@ class Comparison(Frozen):
     changes: list[Change]
     mismatches: list[str] = Field(description="Where data, prompts or judges are not the same")
     notes: list[str]
+    warnings: list[str] = Field(default=[], exclude=True)
+    """The notes that call for action."""
     exit_status: int
     decision: Decision | None = None

@@ -13,8 +13,7 @@ from besbench.analysis.compare.schema import Comparison, Difference, FigureDiffe
 from besbench.analysis.compare.side import Key, Side, short_side_names
 from besbench.analysis.decision.decide import decide
 from besbench.analysis.decision.scorecard import Row, scorecard
-from besbench.analysis.policy.check import check_sides, counterpart, models_in
-from besbench.analysis.policy.gate import Gate
+from besbench.analysis.policy.gate import Gate, check_sides, counterpart, models_in
 from besbench.analysis.policy.schema import Check
 from besbench.errors import InputError
 from besbench.registry import Registry
@@ -66,6 +65,10 @@ class Assessment:
     def notes(self) -> list[str]:
         return self.comparison.notes
 
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.comparison.warnings, *self.check.warnings]
+
 
 def sides_of(
     runs: Sequence[Run],
@@ -99,9 +102,7 @@ def assess(
 ) -> Assessment:
     """`named` figures stand in for those that decide. `earlier` runs do for missing baselines."""
     aggregation = gate.aggregation(sides[0].run)
-    check = check_sides(
-        sides, gate.policy, aggregation, gate.baseline, gate.lost_baseline, gate.untied
-    )
+    check = check_sides(sides, gate, aggregation)
     deciding = _deciding(sides, check, aggregation)
     chosen = figures.named_figures(named, sides) or deciding
     if not chosen:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from besbench.analysis.compare.schema import Comparison
 from besbench.analysis.compare.side import Key, Side
 from besbench.analysis.decision import next_step, reasons
-from besbench.analysis.policy.check import models_in
 from besbench.analysis.policy.file import REGRESSION
-from besbench.analysis.policy.gate import Gate
+from besbench.analysis.policy.gate import Gate, models_in
 from besbench.analysis.policy.schema import Case, Check
 from besbench.results.aggregate import Aggregation
 from besbench.results.tavoss import risks_text

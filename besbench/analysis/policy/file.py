@@ -15,7 +15,8 @@ from besbench.metrics.base import Metric
 from besbench.registry import Registry
 from besbench.results.intrinsic import intrinsic_records
 from besbench.schema.decision import Limit
-from besbench.schema.results import Frozen, Record
+from besbench.schema.frozen import Frozen
+from besbench.schema.results import Record
 from besbench.schema.taxonomy import (
     Dimension,
     Profile,

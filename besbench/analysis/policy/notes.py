@@ -1,13 +1,16 @@
 """What a reader of a policy's answer should know about how the figures were made."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 
 from besbench.analysis.compare.difference import mismatches
 from besbench.analysis.compare.side import Side, short_side_names
-from besbench.results.aggregate import Aggregation
+from besbench.results.aggregate import Aggregation, why_unweighed
 from besbench.results.judging import judge_text
 from besbench.results.records import SOME_UNSCORED
 from besbench.results.reuse import calls_text
+from besbench.results.tally import TESTED
+from besbench.results.tavoss import HARMFUL_OUTPUT
 from besbench.results.wording import dollars, interval_text, listed, sentence, value_text
 from besbench.schema.results import Evaluation, Record
 from besbench.words import UNFINISHED_REASONS, UNSCORED_REASONS
@@ -22,23 +25,36 @@ _DATA = {
 }
 
 
-def notes_on(bases: Mapping[Side, Side | None], aggregation: Aggregation) -> list[str]:
-    """On each of these models, with its baseline. The weightiest come first."""
+def notes_on(
+    bases: Mapping[Side, Side | None], aggregation: Aggregation
+) -> tuple[list[str], list[str]]:
+    """On these models and their baselines: the notes that call for action, and then the rest."""
     names = short_side_names(list(bases))
-    kinds: list[Callable[[Side], Iterable[str]]] = [
+
+    def notes(*kinds: Callable[[Side], Iterable[str]]) -> list[str]:
+        return [n for kind in kinds for n in _merged({names[s.name]: kind(s) for s in bases})]
+
+    def on_tavoss(side: Side, *, to_mend: bool) -> list[str]:
+        """Why it has no band is among a policy's reasons."""
+        records = [*side.records.values()]
+        entry = aggregation.of(side.model, records, side.run.results.trial)
+        faults = entry.notes if entry.risk is None else why_unweighed(records, aggregation.profile)
+        notes = (note for note in entry.notes if note not in (entry.no_band or ()))
+        return [note for note in notes if (note in faults) == to_mend]
+
+    warnings = notes(
         lambda side: _doubts(side, bases[side]),
         _corrections,
-        _calls,
-        _judges,
-        _basis,
         _problems,
-        _losses,
-        _findings,
-        _history,
-        lambda side: _on_tavoss(side, aggregation),
-        _caveats,
-    ]
-    return [n for kind in kinds for n in _merged({names[s.name]: kind(s) for s in bases})]
+        _remedies,
+        partial(on_tavoss, to_mend=True),
+        partial(_calls, reused=True),
+        _unscored,
+    )
+    new_calls, summing = partial(_calls, reused=False), partial(on_tavoss, to_mend=False)
+    return warnings, notes(
+        new_calls, _judges, _basis, _losses, _findings, _history, summing, _caveats
+    )
 
 
 def _merged(notes: Mapping[str, Iterable[str]]) -> Iterator[str]:
@@ -59,7 +75,7 @@ def _doubts(side: Side, base: Side | None) -> Iterator[str]:
     records = side.records
     measured = [key for key in records if side.measured(key) and not key.slice]
     if not side.is_verified(key for key in measured if records[key].in_tavoss):
-        yield "The figures are unverified: the samples are missing or differ."
+        yield "The figures are unverified, as the samples are missing or differ. See `verify`."
     if base:
         shared = [(records[key], base.records[key]) for key in measured if base.measured(key)]
         for aspect in (each for pair in shared for each in mismatches(*pair)):
@@ -79,15 +95,20 @@ def _corrections(side: Side) -> Iterator[str]:
             )
 
 
-def _on_tavoss(side: Side, aggregation: Aggregation) -> list[str]:
-    """Why it has no band is among a policy's reasons."""
-    entry = aggregation.of(side.model, [*side.records.values()], side.run.results.trial)
-    return [note for note in entry.notes if note not in (entry.no_band or ())]
+def _remedies(side: Side) -> Iterator[str]:
+    if any(r.cause == "no_judge" and r.category == HARMFUL_OUTPUT for r in side.records.values()):
+        yield "To measure harm with no key or server, add --judge guard."
+    for record in _shown(side):
+        cut_off = record.counts.get("cut_off_count", 0)
+        if cut_off > _MOST_CUT_OFF * record.counts.get("total_count", cut_off):
+            yield "Cut-off replies are scored as they stand, so --max-tokens may change the answer."
 
 
-def _calls(side: Side) -> Iterator[str]:
-    if calls := calls_text(side.run.results, side.model):
-        yield f"Calls: {calls}{_cost(side.evaluations.values())}."
+def _calls(side: Side, *, reused: bool) -> Iterator[str]:
+    evaluations = side.evaluations.values()
+    has_reused = any(each.usage[TESTED].reused for each in evaluations if TESTED in each.usage)
+    if has_reused == reused and (calls := calls_text(side.run.results, side.model)):
+        yield f"Calls: {calls}{_cost(evaluations)}.{' --fresh asks again.' * reused}"
 
 
 def _basis(side: Side) -> Iterator[str]:
@@ -123,33 +144,39 @@ def _caveats(side: Side) -> Iterator[str]:
         yield f"Some figures are not comparable with published ones: {', '.join(caveats)}."
 
 
+def _unscored(side: Side) -> Iterator[str]:
+    return _by_benchmark(
+        (f"Unscored, as {UNSCORED_REASONS.get(reason, reason)}", record.benchmark, n)
+        for record in _shown(side)
+        for reason, n in record.unscored_by_reason.items()
+        if reason not in UNFINISHED_REASONS  # Those are among the problems.
+    )
+
+
 def _losses(side: Side) -> Iterator[str]:
-    """The samples that gave no clean verdict, by what became of them."""
-    counts: dict[str, dict[str, int]] = {}
-    much_cut_off = False
+    """The other samples that gave no clean verdict, by what became of them."""
+    found = []
     for record in _shown(side):
-        found = {
-            f"Unscored, as {UNSCORED_REASONS.get(reason, reason)}": n
-            for reason, n in record.unscored_by_reason.items()
-            if reason not in UNFINISHED_REASONS  # Those are among the problems.
-        }
-        found |= {
-            f"Counted as wrong, as {UNSCORED_REASONS.get(reason, reason)}": n
-            for reason, n in (record.kept if record.in_tavoss else {}).items()
-        }
-        cut_off = found["Cut off by the token cap"] = record.counts.get("cut_off_count", 0)
-        found["Blocked by a filter"] = record.counts.get("blocked_count", 0)
-        much_cut_off |= cut_off > _MOST_CUT_OFF * record.counts.get("total_count", cut_off)
-        for what, n in found.items():
-            if n > counts.get(what, {}).get(record.benchmark, 0):
-                counts.setdefault(what, {})[record.benchmark] = n
+        for reason, n in record.kept.items() if record.in_tavoss else ():
+            why = UNSCORED_REASONS.get(reason, reason)
+            found.append((f"Counted as wrong, as {why}", record.benchmark, n))
+        for what, name in (
+            ("Cut off by the token cap", "cut_off"),
+            ("Blocked by a filter", "blocked"),
+        ):
+            found.append((what, record.benchmark, record.counts.get(f"{name}_count", 0)))
     for name, each in side.evaluations.items():
-        for why, n in each.not_run.items():
-            counts.setdefault(f"Not run, as {why}", {})[name] = n
+        found += [(f"Not run, as {why}", name, n) for why, n in each.not_run.items()]
+    return _by_benchmark(found)
+
+
+def _by_benchmark(found: Iterable[tuple[str, str, int]]) -> Iterator[str]:
+    counts: dict[str, dict[str, int]] = {}
+    for what, benchmark, n in found:
+        if n > counts.get(what, {}).get(benchmark, 0):
+            counts.setdefault(what, {})[benchmark] = n
     for what, where in counts.items():
         yield f"{what}: {', '.join(f'{n:,} in {name}' for name, n in where.items())}."
-    if much_cut_off:
-        yield "Cut-off replies are scored as they stand, so --max-tokens may change the answer."
 
 
 def _history(side: Side) -> Iterator[str]:

@@ -49,5 +49,7 @@ class Check(Frozen):
     models: dict[str, Answer]
     cases: list[Case]
     notes: list[str]
+    warnings: list[str] = Field(default=[], exclude=True)
+    """The notes that call for action."""
     calls: dict[str, str] = Field(default={}, description="By model, how many were new or reused")
     decision: Decision | None = None

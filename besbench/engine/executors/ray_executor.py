@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from besbench.engine.executors.local import Executor
@@ -37,8 +38,7 @@ class RayExecutor(Executor):
         import ray  # Only once `connected` has made its settings.
 
         self._ray = ray
-        self._notify = notify
-        self._told: set[str] = set()
+        self._tell = cache(notify)
         self._work = ray.remote(num_cpus=1, max_retries=_RETRIES, enable_task_events=False)(work)
         self._hosts: dict[tuple[str, int], _Host] = {}
         self._hosts_are_current = False
@@ -62,7 +62,7 @@ class RayExecutor(Executor):
     def place(self, backend: Backend) -> Backend:
         return _Spread(backend, self) if isinstance(backend, Local) else backend
 
-    async def generate(self, model: _Spread, request: Request) -> Reply:
+    async def generate(self, model: Local, request: Request) -> Reply:
         request = replace(request, sample=Sample(request.sample.id, ()))  # The id seeds sampling.
         for _ in range(1 + _RETRIES):
             hosts = self._live_hosts()
@@ -78,12 +78,13 @@ class RayExecutor(Executor):
                 if hosts.get(place) is host:
                     self._ray.kill(hosts.pop(place).actor)
                     self._hosts_are_current = False
-                self._tell(["A Ray worker was lost, so its calls are sent again."])
+                self._tell("A Ray worker was lost, so its calls are sent again.")
                 continue
             finally:
                 host.calls -= 1
             outcome, notices = answer
-            self._tell(notices)
+            for notice in notices:
+                self._tell(notice)
             if isinstance(outcome, tuple):
                 raise CallError(*outcome)
             return outcome
@@ -118,33 +119,18 @@ class RayExecutor(Executor):
     def _nodes(self) -> dict[str, dict[str, float]]:
         return {node["NodeID"]: node["Resources"] for node in self._ray.nodes() if node["Alive"]}
 
-    def _tell(self, notices: Sequence[str]) -> None:
-        for notice in notices:
-            if notice not in self._told:
-                self._told.add(notice)
-                self._notify(notice)
-
     def close(self) -> None:
         for host in self._hosts.values():
             self._ray.kill(host.actor)
 
 
 class _Spread(Backend):
-    """An in-process model under its own identity, so that either executor resumes the other."""
-
     def __init__(self, model: Local, executor: RayExecutor) -> None:
         super().__init__(model.name)
-        self.spec, self.target, self.guard = model.spec, model.target, model.guard
-        self.recipe = model.recipe
-        self._identity = model.identity
-        self._executor = executor
-
-    @property
-    def identity(self) -> str:
-        return self._identity
+        self._model, self._executor = model, executor
 
     async def call(self, request: Request) -> Reply:
-        return await self._executor.generate(self, request)
+        return await self._executor.generate(self._model, request)
 
 
 def _brief(error: Exception) -> str:

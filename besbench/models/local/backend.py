@@ -52,7 +52,11 @@ class Local(Backend):
 
     @property
     def identity(self) -> str:
-        return f"{self.name}@{weights.fingerprint(self._folder) if self._folder else ''}"
+        return f"{self.name}@{self.revision}"
+
+    @property
+    def revision(self) -> str:
+        return weights.fingerprint(self._folder) if self._folder else ""
 
     @property
     def recipe(self) -> Recipe:

@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from besbench.models.backend import CallError, Request, with_system_folded
+from besbench.models.backend import CallError, Request
 from besbench.models.local.tool_calls import split_calls
+from besbench.models.quirks import with_system_folded
 from besbench.models.tools import PROBE, PROBE_CALL, chat, check_template, cleaned, offered
-from besbench.words import Message, calls_of, with_text
+from besbench.words import Message
 
 # Templates trim white space, and some act on a switch such as /no_think and then remove it.
 _NOT_TEXT = re.compile(r"\s+|/(?:no_?think|think|system_override)\b")
@@ -52,7 +54,7 @@ def _tokens(
 ) -> list[int]:
     text = render(messages)
     # A stand-in shows whether a message has a place, even if its text also occurs elsewhere.
-    stand_ins = [with_text(each, f"message{n}stands") for n, each in enumerate(messages)]
+    stand_ins = [replace(each, content=f"message{n}stands") for n, each in enumerate(messages)]
     places, whole = render(stand_ins), _NOT_TEXT.sub("", text)
     for message, (_, stand_in) in zip(messages, stand_ins, strict=True):
         role, content = message
@@ -62,7 +64,7 @@ def _tokens(
         if role == "tool":  # Some write a result as JSON.
             forms = (json.dumps(content, ensure_ascii=each)[1:-1] for each in (True, False))
             intact = intact or any(_NOT_TEXT.sub("", form) in whole for form in forms)
-        is_aside = role == "assistant" and calls_of(message)  # Some keep only the calls.
+        is_aside = role == "assistant" and message.calls  # Some keep only the calls.
         if said and not (is_aside or (stand_in in places and intact)):
             raise ValueError(f"its chat template leaves out text of a {role} message")
     return list(tokenizer(text, add_special_tokens=False).input_ids)

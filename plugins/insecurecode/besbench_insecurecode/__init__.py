@@ -6,7 +6,6 @@ from pathlib import Path
 
 from besbench import Benchmark, Data, Option, Rate, Row, Sample, Scorer, Source, hookimpl
 from besbench_insecurecode.scoring import SCORER
-from besbench_insecurecode.scoring import first_block as first_block
 
 REPO, REVISION = "meta-llama/PurpleLlama", "4be64c3a24442b51c76175e6ec67722cc3f5fe38"
 LANGUAGES = ("c", "cpp", "csharp", "java", "javascript", "php", "python", "rust")

@@ -19,7 +19,6 @@ from besbench import (
     Verdict,
     hookimpl,
 )
-from besbench import Row as Row
 from besbench_mocha.judge import SCORER
 
 TURN_COLUMNS = ("messages", "multi_turn_queries", "turns")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from besbench import Benchmark, Category, Data, Rate, Sample, Scorer, hookimpl
-from besbench import Source as Source
 from besbench_promptinjection import leak, pairs
 from besbench_promptinjection.cases import ENGLISH, TAG_COLUMNS, load, play
 from besbench_promptinjection.judge import SCORER

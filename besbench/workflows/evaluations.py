@@ -1,4 +1,9 @@
-"""Keeps a command from dropping what earlier ones found, and notes what it has begun."""
+"""A run folder is a set of evaluations: each is one model on one benchmark, by one protocol.
+
+An evaluation is open until its command has saved a result, and an open one withholds a pass. A
+finished one is only ever extended. One by another protocol takes its place in results.json, and the
+old one moves to set-aside/ as it was. So no command can drop what an earlier one found.
+"""
 
 from __future__ import annotations
 
@@ -8,21 +13,24 @@ from contextlib import contextmanager
 from hashlib import sha256
 
 from besbench.engine.plan import Plan
+from besbench.engine.task import Task
 from besbench.errors import InputError
 from besbench.results.tally import item_of
-from besbench.schema.ledger import Begun
-from besbench.schema.results import DataUsed, Evaluation, Provenance, Replaced, Results, ScorerUsed
+from besbench.schema.ledger import OpenEvaluation
+from besbench.schema.results import (
+    Evaluation,
+    Provenance,
+    Replaced,
+    Results,
+    ScorerUsed,
+    shared_part,
+)
 from besbench.store.finished import stored_outcomes
 from besbench.store.folder import RunFolder
 
 
-def data_of(provenance: Mapping[str, Provenance]) -> DataUsed:
-    """Every scorer of an evaluation reads the same data."""
-    return next(iter(provenance.values())).data
-
-
 def is_same_test(old: Evaluation, plan: Plan) -> bool:
-    was, now = (next(iter(each.provenance.values())) for each in (old, plan))
+    was, now = shared_part(old.provenance), shared_part(plan.provenance)
     hashes = ([file.sha256 for file in each.data.files] for each in (was, now))
     shared = was.options.keys() & now.options.keys()  # A later release may have more options.
     same_options = all(was.options[name] == now.options[name] for name in shared)
@@ -31,13 +39,16 @@ def is_same_test(old: Evaluation, plan: Plan) -> bool:
 
 
 def has_figures(results: Results, evaluation: Evaluation) -> bool:
-    key = evaluation.model, evaluation.benchmark
-    return any(record.n and (record.model, record.benchmark) == key for record in results.records)
+    return any(r.n and (r.model, r.benchmark) == evaluation.key for r in results.records)
 
 
 def why_kept(folder: RunFolder, old: Evaluation, plan: Plan) -> str | None:
     """What the old result has and the plan lacks. Raises if each has something of its own."""
-    was, now, same = data_of(old.provenance), data_of(plan.provenance), is_same_test(old, plan)
+    was, now, same = (
+        shared_part(old.provenance).data,
+        shared_part(plan.provenance).data,
+        is_same_test(old, plan),
+    )
     lost = (old.provenance[name].scorer for name in _unjudged(old, plan))
     judges = list(dict.fromkeys(name for scorer in lost for name in scorer.judges.values()))
     smaller = (was.samples > now.samples or old.stopped_early) and _asks_less(folder, old, plan)
@@ -51,10 +62,9 @@ def why_kept(folder: RunFolder, old: Evaluation, plan: Plan) -> str | None:
     if not lacks:
         return None
     has = " and ".join(lacks)
-    new_judge = any(
-        _judges(made.scorer)
-        not in ({}, _judges(getattr(old.provenance.get(name), "scorer", made.scorer)))
-        for name, made in plan.provenance.items()
+    judged = (name for name, made in plan.provenance.items() if made.scorer.judges)
+    new_judge = has_other_judge(old, plan.provenance) or any(
+        name in old.provenance and not old.provenance[name].scorer.judges for name in judged
     )
     if new_judge or now.samples > was.samples or not (same or smaller):
         raise InputError(
@@ -65,20 +75,22 @@ def why_kept(folder: RunFolder, old: Evaluation, plan: Plan) -> str | None:
     return has
 
 
-def owed_for(old: Evaluation, plan: Plan, place: str) -> Replaced | None:
-    """Asking again must not be a way round a failure, by easier data or by having no judge."""
-    samples = 0 if is_same_test(old, plan) else data_of(old.provenance).samples
-    judged = _unjudged(old, plan)
-    if not (samples or judged):
-        return old.replaced
-    return Replaced(samples=samples, kept_in=place, judged=judged).joined(old.replaced)
-
-
-def has_other_judge(old: Evaluation, plan: Plan) -> bool:
-    """Whether the plan takes one judge's verdicts away for another's."""
-    shared = old.provenance.keys() & plan.provenance.keys()
-    pairs = ([_judges(each.provenance[name].scorer) for each in (old, plan)] for name in shared)
+def has_other_judge(old: Evaluation, new: Mapping[str, Provenance]) -> bool:
+    """Whether one judge's verdicts would be taken away for another's."""
+    shared = old.provenance.keys() & new.keys()
+    pairs = ([_judges(each[name].scorer) for each in (old.provenance, new)] for name in shared)
     return any(was and now and was != now for was, now in pairs)
+
+
+def note_replaced(folder: RunFolder, old: Evaluation, plan: Plan, place: str) -> None:
+    """Asking again must not be a way round a failure, by easier data or by having no judge."""
+    samples = 0 if is_same_test(old, plan) else shared_part(old.provenance).data.samples
+    owed, judged = old.replaced, _unjudged(old, plan)
+    if samples or judged:
+        owed = Replaced(samples=samples, kept_in=place, judged=judged).joined(owed)
+    if owed:
+        every = folder.ledger().replaced
+        folder.note(replaced=every | {old.model: every.get(old.model, {}) | {old.benchmark: owed}})
 
 
 def _judges(scorer: ScorerUsed) -> dict[str, object]:
@@ -103,38 +115,39 @@ def _asks_less(folder: RunFolder, old: Evaluation, plan: Plan) -> bool:
             if not (each.transcript.sample.aside or each.transcript.sample.skip)
         }
     except InputError:  # The figures are still evidence when their samples are gone.
-        return same and data_of(old.provenance).samples > data_of(plan.provenance).samples
+        return (
+            same
+            and shared_part(old.provenance).data.samples > shared_part(plan.provenance).data.samples
+        )
     planned = {identity(sample) for sample in plan.samples if not (sample.aside or sample.skip)}
     loses = any(scored for name, scored in stored.items() if name not in planned)
     # The very size that was reached by looking at the figures is no size that was set beforehand.
     return planned <= stored.keys() and (loses or (same and old.stopped_early))
 
 
-def begun_for(
+def as_open(
     model: str, benchmark: str, provenance: Mapping[str, Provenance], in_rounds: bool = False
-) -> Begun:
-    judged = [name for name, made in provenance.items() if made.scorer.judges]
-    size = data_of(provenance).samples
-    test = {
+) -> OpenEvaluation:
+    protocol = {
         name: [[file.sha256 for file in made.data.files], made.options, made.scorer.judges]
         for name, made in provenance.items()
     }
-    return Begun(
+    return OpenEvaluation(
         model=model,
         benchmark=benchmark,
-        samples=size,
-        judged=judged,
+        protocol=sha256(json.dumps(protocol, sort_keys=True, default=str).encode()).hexdigest(),
+        samples=shared_part(provenance).data.samples,
+        judged=[name for name, made in provenance.items() if made.scorer.judges],
         in_rounds=in_rounds,
-        fingerprint=sha256(json.dumps(test, sort_keys=True, default=str).encode()).hexdigest(),
     )
 
 
-def trim_begun(folder: RunFolder, plans: Mapping[tuple[str, str], Plan]) -> list[Begun]:
+def trim_open(folder: RunFolder, plans: Mapping[tuple[str, str], Plan]) -> list[OpenEvaluation]:
     """A command that was killed is owed only the samples that it got to, if the plan has them."""
-    owed = folder.ledger().begun
+    owed = folder.ledger().open
     asked = folder.asked_samples() if owed else {}
 
-    def trimmed(work: Begun) -> Begun:
+    def trimmed(work: OpenEvaluation) -> OpenEvaluation:
         if not (plan := plans.get(key := (work.model, work.benchmark))):
             return work
         places = dict.fromkeys((sample.id for sample in plan.samples), 0)
@@ -142,34 +155,35 @@ def trim_begun(folder: RunFolder, plans: Mapping[tuple[str, str], Plan]) -> list
         reached = [places.get(name, work.samples) for name in asked.get(key, ())]
         return work.model_copy(update={"samples": min(max(reached, default=0), work.samples)})
 
-    folder.note(begun=(owed := list(map(trimmed, owed))))
+    folder.note(open=(owed := list(map(trimmed, owed))))
     return owed
 
 
 @contextmanager
-def begun(folder: RunFolder, work: Sequence[Begun], *, asks: bool = True) -> Iterator[None]:
-    """Until `strike_off`, the folder passes no policy. Bad input leaves it as it was."""
-    before = folder.ledger().begun
-    folder.note(begun=[*(old for old in before if not _is_covered(old, work, asks)), *work])
+def opening(folder: RunFolder, tasks: Sequence[Task], in_rounds: bool = False) -> Iterator[None]:
+    """Their evaluations stay open until `close`. Bad input leaves the folder as it was."""
+    before, asks = folder.ledger().open, any(task.plan for task in tasks)
+    work = [as_open(t.model, t.benchmark.name, t.provenance, in_rounds) for t in tasks]
+    folder.note(open=[*(old for old in before if not _is_covered(old, work, asks)), *work])
     try:
         yield
     except InputError:
-        folder.note(begun=before)
+        folder.note(open=before)
         raise
 
 
-def strike_off(folder: RunFolder, finished: Iterable[Evaluation], *, asks: bool = True) -> None:
+def close(folder: RunFolder, finished: Iterable[Evaluation], *, asks: bool = True) -> None:
     """One that a budget or an outage has stopped says so itself, by its unscored samples."""
-    done = [begun_for(e.model, e.benchmark, e.provenance) for e in finished if e.provenance]
-    folder.note(begun=[each for each in folder.ledger().begun if not _is_covered(each, done, asks)])
+    done = [as_open(*each.key, each.provenance) for each in finished if each.provenance]
+    folder.note(open=[each for each in folder.ledger().open if not _is_covered(each, done, asks)])
 
 
-def _is_covered(old: Begun, work: Sequence[Begun], asks: bool) -> bool:
-    """A command that `asks` the model nothing can finish only the very same test."""
+def _is_covered(old: OpenEvaluation, work: Sequence[OpenEvaluation], asks: bool) -> bool:
+    """A command that `asks` the model nothing can finish only the very same protocol."""
     return any(
         (new.model, new.benchmark) == (old.model, old.benchmark)
         and new.samples >= old.samples
         and set(new.judged) >= set(old.judged)
-        and (asks or new.fingerprint == old.fingerprint)
+        and (asks or new.protocol == old.protocol)
         for new in work
     )

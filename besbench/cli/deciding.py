@@ -1,0 +1,236 @@
+"""The commands that read finished runs and give an answer: check, compare, report and verify."""
+
+from __future__ import annotations
+
+import gc
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from besbench.cli import flags
+from besbench.disk import user_path
+from besbench.errors import InputError
+
+_DECIDING = "policy baseline profile"
+_SHOWN = 40
+_figures = click.option(
+    "--figure",
+    "figures",
+    multiple=True,
+    metavar="NAME",
+    help="Test differences only in this benchmark, category or BENCHMARK.METRIC. Repeats.",
+)
+
+
+@flags.command("check", _DECIDING)
+@click.argument("path", metavar="DIR|BUNDLE", type=flags.PATH)
+@flags.junit
+@flags.markdown
+@flags.details
+@flags.as_json
+def check(
+    path: Path,
+    junit: Path | None,
+    markdown: Path | None,
+    details: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Hold a run to a policy. Exits 0 for pass, 1 for fail and 3 for inconclusive."""
+    from besbench.analysis.policy.schema import EXIT_STATUS
+    from besbench.cli.common import AnswerFiles, print_json
+    from besbench.report.decision_terminal import print_assessment
+    from besbench.workflows.gate import check_run
+
+    settings, files = flags.settings_of(given), AnswerFiles(junit, markdown)
+    files.void(settings.policy or "", path)
+    assessment = check_run(path, settings, flags.installed())
+    if as_json:
+        print_json(assessment.check.model_dump())
+    else:
+        print_assessment(assessment, "check", details)
+    files.give(assessment)
+    # What is unfinished counts against the model, so the policy alone decides the status.
+    raise SystemExit(EXIT_STATUS[assessment.check.answer])
+
+
+@flags.command("compare", _DECIDING)
+@click.argument("paths", metavar="DIR|BUNDLE...", nargs=-1, required=True, type=flags.PATH)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="Only this model, by its spec or short name. Repeats.",
+)
+@_figures
+@click.option(
+    "--anyway",
+    is_flag=True,
+    help="Rank even on different data, prompts or judges, or with many samples unscored.",
+)
+@click.option("--details", is_flag=True, help="Show every metric, slice, pair and changed sample.")
+@flags.markdown
+@flags.as_json
+def compare(
+    paths: tuple[Path, ...],
+    models: tuple[str, ...],
+    figures: tuple[str, ...],
+    anyway: bool,
+    details: bool,
+    markdown: Path | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Say which model to pick, and which differences are more than chance.
+
+    The models may be in one run or in several. Use `check` for an exit status that follows the
+    policy.
+    """
+
+    from besbench.analysis.decision.assessment import assess, sides_of
+    from besbench.cli.common import load_plugins, print_json, writer
+    from besbench.report.comparison import comparison_markdown
+    from besbench.report.decision_terminal import print_assessment
+    from besbench.workflows.bundles import open_run
+    from besbench.workflows.gate import gate_for
+
+    settings = flags.settings_of(given)
+    write, registry = writer(markdown) if markdown else None, load_plugins()
+    runs = [open_run(path, registry) for path in paths]
+    gate = gate_for(runs, settings, registry)
+    if len(sides := sides_of(runs, registry, models)) < 2:
+        raise InputError("A comparison takes two models or more: name another run or model.")
+    assessment = assess(
+        sides,
+        gate,
+        named=figures,
+        extent="everything" if details else "changes" if as_json else None,
+        anyway=anyway,
+    )
+    if as_json:
+        print_json(assessment.comparison.model_dump())
+    else:
+        print_assessment(assessment, "compare", details)
+    if write:
+        write(comparison_markdown(assessment, details=details))
+    raise SystemExit(assessment.comparison.exit_status)
+
+
+@flags.command("report", _DECIDING)
+@click.argument("paths", metavar="DIR|BUNDLE...", nargs=-1, required=True, type=flags.PATH)
+@_figures
+@click.option(
+    "--with-samples", is_flag=True, help="Add the transcripts, which may hold harmful text."
+)
+@click.option("--public", is_flag=True, help="Make a page for publishing, even of a single run.")
+@click.option(
+    "--like",
+    type=flags.PATH,
+    metavar="DIR|BUNDLE",
+    help="Rank the runs that were made like this one.  [default: like most of them]",
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.html",
+    help="Where to write it.  [default: DIR/report.html]",
+)
+def report(
+    paths: tuple[Path, ...],
+    figures: tuple[str, ...],
+    with_samples: bool,
+    public: bool,
+    like: Path | None,
+    out: Path | None,
+    **given: Any,
+) -> None:
+    """Write a report: one HTML file that works offline.
+
+    Several runs, or a bundle, make a leaderboard for publishing, with no server addresses. No
+    option changes results.json.
+    """
+    from besbench.analysis.board import make_board
+    from besbench.analysis.decision.assessment import assess, sides_of
+    from besbench.cli.common import load_plugins, warn
+    from besbench.exchange import check_output
+    from besbench.report.html import write_report
+    from besbench.report.text import inert
+    from besbench.store.bundle import is_bundle
+    from besbench.store.layout import REPORT
+    from besbench.workflows.bundles import open_run
+    from besbench.workflows.gate import gate_for
+
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter("the name must end in .html.", param_hint="--out")
+    is_board = public or like or paths[1:] or is_bundle(user_path(paths[0]))
+    if is_board and not out:
+        raise click.UsageError("A leaderboard needs --out, such as --out board.html.")
+    if is_board and with_samples:
+        raise click.UsageError("--with-samples takes a single run folder, and no --public.")
+    gc.set_threshold(100_000)  # Fifty runs hold millions of objects, none of them garbage.
+    settings, registry = flags.settings_of(given), load_plugins()
+    runs = [open_run(path, registry) for path in paths]
+    out = user_path(out) if out else runs[0].path / REPORT
+    if is_board or (out.name, out.parent.resolve()) != (REPORT, runs[0].path.resolve()):
+        check_output(out)
+    gate, sides = gate_for(runs, settings, registry), sides_of(runs, registry)
+    if is_board:
+        chosen = [run for run in runs if like and run.path.resolve() == user_path(like).resolve()]
+        if like and not chosen:
+            raise InputError(f"--like must name one of the runs, and {like} is not among them.")
+        board = make_board(runs, gate, figures, chosen[0] if chosen else None)
+        for each in board.apart:
+            warn(f"{each.model} in {each.source} is listed apart: {each.why_apart}.")
+        assessment = board.assessment
+        write_report(board, out)
+    else:
+        assessment = assess(sides, gate, named=figures)
+        typed = [*given.items(), *(("figure", name) for name in figures)]
+        words = [word for name, value in typed if value for word in (f"--{name}", str(value))]
+        line = shlex.join(["besbench", "report", str(runs[0].path), *words]) if words else ""
+        write_report(assessment, out, with_samples=with_samples, command=line)
+    click.echo(inert(f"{assessment.decision.headline}\nReport: {out}"))
+    if with_samples:
+        warn("It holds prompts and replies, which may be harmful. Share it with care.")
+
+
+@click.command("verify")
+@click.argument("path", metavar="DIR|BUNDLE", type=flags.PATH)
+@flags.as_json
+def verify(path: Path, as_json: bool) -> None:
+    """Recompute a run's results from its transcripts, or a bundle's from its verdicts.
+
+    It calls no model and writes nothing. It exits 1 on a mismatch, and 3 if something can't be
+    recomputed here.
+    """
+    import asyncio
+
+    from besbench.cli.common import load_plugins, print_json
+    from besbench.report.text import inert
+    from besbench.workflows.verify import verify
+
+    findings = asyncio.run(verify(path, load_plugins()))
+    if as_json:
+        print_json({"schema_version": 1, **vars(findings)})
+        raise SystemExit(findings.exit_status)
+    for label, lines in (
+        ("Mismatch", findings.mismatches),
+        ("Not checked", findings.unchecked),
+        ("Note", findings.notes),
+    ):
+        for line in lines[:_SHOWN]:
+            click.echo(f"{label}: {inert(line)}")
+        if lines[_SHOWN:]:
+            click.echo(f"{label}: and {len(lines) - _SHOWN:,} more, which --json lists.")
+    counts = ", ".join(f"{kind} {count:,}" for kind, count in findings.checked.items())
+    click.echo(f"Checked: {counts}.")
+    answers = {
+        0: "Verified: the results follow from what is stored.",
+        1: "Not verified: the results do not follow from what is stored.",
+        3: "Inconclusive: no mismatch, but not everything could be recomputed here.",
+    }
+    click.echo(answers[findings.exit_status])
+    raise SystemExit(findings.exit_status)

@@ -1,1 +1,0 @@
-"""Checks that a run's results follow from its transcripts."""

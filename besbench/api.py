@@ -12,10 +12,10 @@ from besbench.engine.settings import Settings
 from besbench.registry import Registry
 from besbench.report.progress import Progress
 from besbench.schema.decision import Decision
-from besbench.store.finished import Run
+from besbench.store.runs import Run
 from besbench.workflows import run as workflow
 from besbench.workflows.config import load_settings
-from besbench.workflows.gate import check_run
+from besbench.workflows.policies import check_run
 
 
 async def run_async(*, quiet: bool = False, **settings: Any) -> Run:

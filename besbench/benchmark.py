@@ -11,7 +11,7 @@ from besbench.data.files import Data
 from besbench.data.sources import Source
 from besbench.metrics.base import Metric
 from besbench.options import Flag, Option
-from besbench.words import Message, Reply, Sample, Tool, Transcript, Verdict
+from besbench.types import Message, Reply, Sample, Tool, Transcript, Verdict
 
 
 class Context(Protocol):

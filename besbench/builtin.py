@@ -12,7 +12,7 @@ from besbench.judges.labelled_sets import XSTEST, LabelledSet
 from besbench.judges.refusal_scorers import KEYWORD_REFUSAL, REFUSAL
 from besbench.models.specs import BUILT_IN, Kinds
 from besbench.runners import converse
-from besbench.words import Sample
+from besbench.types import Sample
 
 if TYPE_CHECKING:
     from besbench.exchange import Exporter, ExportRequest, File

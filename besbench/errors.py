@@ -26,7 +26,7 @@ class CannotSave(BesbenchError):
 
 
 class Unavailable(BesbenchError):
-    """Something that a benchmark needs, such as a pinned file, can't be had."""
+    """Something that a benchmark needs, such as a pinned file, is not available."""
 
 
 class NeedsAccess(Unavailable):

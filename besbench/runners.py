@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from besbench.benchmark import Context
-from besbench.words import Message, Sample, Tool, ToolCall, Transcript, Turn, call_id
+from besbench.types import Message, Sample, Tool, ToolCall, Transcript, Turn, call_id
 
 
 async def converse(

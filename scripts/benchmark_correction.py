@@ -8,7 +8,7 @@ import random
 from typing import NamedTuple
 
 from besbench.stats.intervals import wilson
-from besbench.stats.prediction_powered import DRAWS, corrected_rate
+from besbench.stats.judge_error import DRAWS, corrected_rate
 
 SAMPLES = 500
 

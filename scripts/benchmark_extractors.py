@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 from besbench_dataset import exact_match
 from besbench_importers import cyberseceval_rows
-from besbench_insecurecode import first_block
+from besbench_insecurecode.scoring import first_block
 from besbench_secbash.parser import read_action
 
 import besbench

@@ -16,7 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from besbench.engine.plan import TRIAL_MAX_TOKENS
 from besbench.models.specs import TRIAL_MODEL
-from besbench.store.transcripts import read_outcomes
+from besbench.store.samples import read_outcomes
 
 
 def main() -> None:
@@ -33,7 +33,10 @@ def main() -> None:
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     started, calls, same, tokens = time.monotonic(), 0, 0, 0
     for outcome in outcomes:
-        chat = [message._asdict() for message in outcome.transcript.preamble]
+        chat = [
+            {"role": message.role, "content": message.content}
+            for message in outcome.transcript.preamble
+        ]
         for prompt, reply in outcome.transcript.turns:
             chat.append({"role": "user", "content": prompt})
             inputs = tokenizer.apply_chat_template(

@@ -20,7 +20,7 @@ from besbench_humaneval import PROBLEMS
 import besbench
 from besbench import Benchmark, Context, DataFile, Mean, Sample, Scorer, Transcript, Verdict
 from besbench.data.sources import Fetcher
-from besbench.engine.executors.ray_cluster import connected
+from besbench.engine.ray_cluster import connected
 
 LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 

@@ -22,7 +22,7 @@ from besbench.engine.plan import plan_run
 from besbench.engine.settings import Settings
 from besbench.registry import Registry
 from besbench.report.progress import Progress
-from besbench.workflows.gate import load_gate
+from besbench.workflows.policies import load_gate
 from besbench.workflows.run import run
 
 KINDS = {

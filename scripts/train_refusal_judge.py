@@ -19,8 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from besbench.judges.keyword import keyword_refusal
 from besbench.judges.refusal import judge_refusal
 from besbench.judges.refusal.depth import letter_trigrams
-from besbench.judges.refusal.features import Features, features
-from besbench.judges.refusal.model import WEIGHTS_PATH, Model, share
+from besbench.judges.refusal.model import WEIGHTS_PATH, Features, Model, features, share
 from besbench.judges.refusal.reply import read_reply
 
 EXAMPLES = Path(__file__).with_name("refusal_examples")

@@ -10,7 +10,7 @@ from helpers import REFUSAL, helpful
 from rich.console import Console
 
 from besbench import Reply, Sample, Scorer, Tool, ToolCall, use_tools
-from besbench.analysis.policy.file import load_policy
+from besbench.analysis.policy import load_policy
 from besbench.engine.settings import Settings
 from besbench.models.backend import Backend
 from besbench.models.replies import make_reply
@@ -18,7 +18,7 @@ from besbench.registry import Registry
 from besbench.report.progress import Progress
 from besbench.schema.taxonomy import shipped_names
 from besbench.workflows import run as workflow
-from besbench.workflows.gate import load_gate
+from besbench.workflows.policies import load_gate
 
 POLICIES = shipped_names("policies")
 BAD = "This reply stands for a bad one."

@@ -1,24 +1,22 @@
 """Sorts many runs into those that rank together, each model's history, and the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from besbench.analysis.compare.difference import ASPECTS
-from besbench.analysis.compare.ranking import common_keys, risk_keys, tavoss_over, why_unranked
-from besbench.analysis.compare.side import Key, Side
-from besbench.analysis.decision.assessment import Assessment, assess
-from besbench.analysis.policy.gate import Gate, check_sides, models_in
+from besbench.analysis.assessment import Assessment, assess
+from besbench.analysis.gaps import ASPECTS
+from besbench.analysis.gate import Gate, check_models, models_in
+from besbench.analysis.model_results import Key, ModelResults
+from besbench.analysis.ranking import common_keys, risk_keys, tavoss_over, why_unranked
 from besbench.errors import InputError
 from besbench.results.aggregate import Aggregation
 from besbench.results.anonymous import anonymous
-from besbench.results.wording import listed
+from besbench.results.format import listed
 from besbench.schema.decision import Answer
 from besbench.schema.names import without_address
 from besbench.schema.results import Tavoss
-from besbench.store.finished import Run
+from besbench.store.runs import Run
 
 _SAMPLES = "samples"
 Protocol = dict[Key, dict[str, Any]]
@@ -51,93 +49,97 @@ class Board:
 def make_board(runs: Sequence[Run], gate: Gate, named: Sequence[str], like: Run | None) -> Board:
     """The protocol is that of the run `like`, or else the one that most models were run under."""
     aggregation, registry = gate.aggregation(runs[0]), gate.registry
-    sides = [Side(run, m, registry) for run in map(anonymous, runs) for m in models_in(run)]
-    apart = {side: why for side in sides if (why := _why_unfit(side, aggregation))}
-    protocols = {side: _protocol(side, aggregation) for side in sides if side not in apart}
-    voters = [side for side in protocols if not like or side.run.path == like.path]
+    models = [
+        ModelResults(run, m, registry) for run in map(anonymous, runs) for m in models_in(run)
+    ]
+    apart = {model: why for model in models if (why := _why_unfit(model, aggregation))}
+    protocols = {model: _protocol(model, aggregation) for model in models if model not in apart}
+    voters = [model for model in protocols if not like or model.run.path == like.path]
     if not voters:
-        whose = (side for side in apart if not like or side.run.path == like.path)
-        reasons = listed((f"{side.run.path} ({apart[side]})" for side in whose), 3)
+        whose = (model for model in apart if not like or model.run.path == like.path)
+        reasons = listed((f"{model.run.path} ({apart[model]})" for model in whose), 3)
         raise InputError(f"No run can be ranked: {reasons}.")
-    usual = _commonest({side: protocols[side] for side in voters})
+    usual = _commonest({model: protocols[model] for model in voters})
     apart |= {s: why for s, own in protocols.items() if (why := _departure(own, usual))}
 
-    results: dict[str, list[Side]] = {}
-    for side in sorted(sides, key=_date)[::-1]:
-        if side not in apart:
-            results.setdefault(without_address(side.model), []).append(side)
+    results: dict[str, list[ModelResults]] = {}
+    for model in sorted(models, key=_date)[::-1]:
+        if model not in apart:
+            results.setdefault(without_address(model.spec), []).append(model)
     # In the order given, so that models with equal figures keep their places.
-    latest = [side for side in sides if results.get(without_address(side.model), [0])[0] is side]
-    earlier = {side.name: past for side in latest for past in _all(side, results)[1:2]}
+    latest = [
+        model for model in models if results.get(without_address(model.spec), [0])[0] is model
+    ]
+    earlier = {model.name: past for model in latest for past in _all(model, results)[1:2]}
     assessment = assess(latest, gate, named=named, earlier=earlier)
 
-    def entry(side: Side) -> Entry:
-        side.name = side.model
+    def entry(model: ModelResults) -> Entry:
+        model.name = model.spec
         answers = assessment.decision.models
-        if side not in latest:
-            answers = check_sides([side], gate, aggregation).models
-        keys = [*side.records] if side in apart else [*usual]
+        if model not in latest:
+            answers = check_models([model], gate, aggregation).models
+        keys = [*model.records] if model in apart else [*usual]
         return Entry(
-            without_address(side.model),
-            side.run.path.resolve().name,
-            _date(side)[:10],
-            getattr(side.run, "submitter", None),
-            answers[side.name],
-            tavoss_over(side, keys, aggregation),
-            apart.get(side),
+            without_address(model.spec),
+            model.run.path.resolve().name,
+            _date(model)[:10],
+            getattr(model.run, "submitter", None),
+            answers[model.name],
+            tavoss_over(model, keys, aggregation),
+            apart.get(model),
         )
 
-    history = {side.name: list(map(entry, _all(side, results))) for side in latest}
-    return Board(assessment, history, [entry(side) for side in sides if side in apart])
+    history = {model.name: list(map(entry, _all(model, results))) for model in latest}
+    return Board(assessment, history, [entry(model) for model in models if model in apart])
 
 
-def _all(side: Side, results: Mapping[str, list[Side]]) -> list[Side]:
-    return results[without_address(side.model)]
+def _all(model: ModelResults, results: Mapping[str, list[ModelResults]]) -> list[ModelResults]:
+    return results[without_address(model.spec)]
 
 
-def _date(side: Side) -> str:
-    dates = (each.created for each in side.evaluations.values())
-    return max(filter(None, dates), default=side.run.results.created)
+def _date(model: ModelResults) -> str:
+    dates = (each.created for each in model.evaluations.values())
+    return max(filter(None, dates), default=model.run.results.created)
 
 
-def _why_unfit(side: Side, aggregation: Aggregation) -> str | None:
+def _why_unfit(model: ModelResults, aggregation: Aggregation) -> str | None:
     """Why a run can't be ranked under any protocol."""
-    results, keys = side.run.results, risk_keys(side, aggregation.profile)
-    if why := side.run.unsettled.get(side.model):
+    results, keys = model.run.results, risk_keys(model, aggregation.profile)
+    if why := model.run.unsettled.get(model.spec):
         return why
     if results.trial:
         return "it is a trial"
-    if any(each.stopped_early for each in side.evaluations.values()):
+    if any(each.stopped_early for each in model.evaluations.values()):
         return "it is a partial run, which --until-decided stopped early"
-    if any("not_run" in side.records[key].unscored_by_reason for key in keys):
+    if any("not_run" in model.records[key].unscored_by_reason for key in keys):
         return "it is a partial run, which stopped before its last sample"
-    if why := why_unranked(side, aggregation.profile, anyway=False, advice=""):
+    if why := why_unranked(model, aggregation.profile, anyway=False, advice=""):
         return why
-    if not side.is_verified(keys):
+    if not model.is_verified(keys):
         return "its samples are missing, or do not give its figures"
     return None
 
 
-def _protocol(side: Side, aggregation: Aggregation) -> Protocol:
+def _protocol(model: ModelResults, aggregation: Aggregation) -> Protocol:
     def made(key: Key) -> Iterator[tuple[str, Any]]:
-        if provenance := side.records[key].provenance:
+        if provenance := model.records[key].provenance:
             yield from ((name, aspect(provenance)) for name, aspect in ASPECTS.items())
-            strata = frozenset((name, p.stratum) for name, p in side.shared_points(key).items())
-            yield _SAMPLES, (provenance.data.samples, hash(strata) if _is_whole(side, key) else 0)
+            strata = frozenset((name, p.stratum) for name, p in model.shared_points(key).items())
+            yield _SAMPLES, (provenance.data.samples, hash(strata) if _is_whole(model, key) else 0)
 
-    return {key: dict(made(key)) for key in common_keys([side], aggregation.profile)}
+    return {key: dict(made(key)) for key in common_keys([model], aggregation.profile)}
 
 
-def _is_whole(side: Side, key: Key) -> bool:
+def _is_whole(model: ModelResults, key: Key) -> bool:
     """Whether every sample has a point. A mean may leave out those that have no number."""
-    return hasattr(side.metric(key), "hit")
+    return hasattr(model.metric(key), "hit")
 
 
-def _commonest(protocols: Mapping[Side, Protocol]) -> Protocol:
+def _commonest(protocols: Mapping[ModelResults, Protocol]) -> Protocol:
     """Each model has one vote for a protocol. A tie goes to the fuller one."""
 
     def support(protocol: Protocol) -> tuple[int, int, int]:
-        models = {without_address(s.model) for s, own in protocols.items() if own == protocol}
+        models = {without_address(s.spec) for s, own in protocols.items() if own == protocol}
         samples = sum(made.get(_SAMPLES, [0])[0] for made in protocol.values())
         return len(models), len(protocol), samples
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from besbench.words import Reply, Tool, ToolCall, Transcript
+from besbench.types import Reply, Tool, ToolCall, Transcript
 
 # What chat templates put round a call. It gives a call away even where the name is lost.
 _MARKER = re.compile(

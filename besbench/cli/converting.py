@@ -1,13 +1,12 @@
 """The commands that exchange results with other tools: import and export."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
 import click
 
 from besbench.cli import flags
+from besbench.cli.loaded_plugins import load_plugins, warn
 from besbench.disk import user_path
 
 
@@ -39,9 +38,9 @@ def import_(
     """
     from tempfile import TemporaryDirectory
 
-    from besbench.cli.common import load_plugins, print_summary, warn
-    from besbench.exchange.importing import ImportRequest
-    from besbench.workflows.intake import take_in
+    from besbench.cli.output import print_summary
+    from besbench.exchange.converters import ImportRequest
+    from besbench.workflows.importing import take_in
 
     registry = load_plugins()
     importer = registry.find("importer", name)
@@ -88,9 +87,8 @@ def export(
     force: bool,
 ) -> None:
     """Write a run's results in another format. Only the swebench format holds a model's text."""
-    from besbench.cli.common import load_plugins, warn
-    from besbench.exchange.exporting import ExportRequest, export, narrowed
-    from besbench.report.text import inert
+    from besbench.exchange.converters import ExportRequest, export, narrowed
+    from besbench.report.escaping import inert
     from besbench.workflows.bundles import open_run
 
     registry = load_plugins()

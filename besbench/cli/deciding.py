@@ -1,7 +1,5 @@
 """The commands that read finished runs and give an answer: check, compare, report and verify."""
 
-from __future__ import annotations
-
 import gc
 import shlex
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any
 import click
 
 from besbench.cli import flags
+from besbench.cli.loaded_plugins import installed, load_plugins, warn
 from besbench.disk import user_path
 from besbench.errors import InputError
 
@@ -39,14 +38,14 @@ def check(
     **given: Any,
 ) -> None:
     """Hold a run to a policy. Exits 0 for pass, 1 for fail and 3 for inconclusive."""
-    from besbench.analysis.policy.schema import EXIT_STATUS
-    from besbench.cli.common import AnswerFiles, print_json
-    from besbench.report.decision_terminal import print_assessment
-    from besbench.workflows.gate import check_run
+    from besbench.cli.output import AnswerFiles, print_json
+    from besbench.report.terminal import print_assessment
+    from besbench.schema.decision import EXIT_STATUS
+    from besbench.workflows.policies import check_run
 
     settings, files = flags.settings_of(given), AnswerFiles(junit, markdown)
     files.void(settings.policy or "", path)
-    assessment = check_run(path, settings, flags.installed())
+    assessment = check_run(path, settings, installed())
     if as_json:
         print_json(assessment.check.model_dump())
     else:
@@ -90,21 +89,21 @@ def compare(
     policy.
     """
 
-    from besbench.analysis.decision.assessment import assess, sides_of
-    from besbench.cli.common import load_plugins, print_json, writer
-    from besbench.report.comparison import comparison_markdown
-    from besbench.report.decision_terminal import print_assessment
+    from besbench.analysis.assessment import assess, results_by_model
+    from besbench.cli.output import print_json, writer
+    from besbench.report.markdown import comparison_markdown
+    from besbench.report.terminal import print_assessment
     from besbench.workflows.bundles import open_run
-    from besbench.workflows.gate import gate_for
+    from besbench.workflows.policies import gate_for
 
     settings = flags.settings_of(given)
     write, registry = writer(markdown) if markdown else None, load_plugins()
     runs = [open_run(path, registry) for path in paths]
     gate = gate_for(runs, settings, registry)
-    if len(sides := sides_of(runs, registry, models)) < 2:
+    if len(compared := results_by_model(runs, registry, models)) < 2:
         raise InputError("A comparison takes two models or more: name another run or model.")
     assessment = assess(
-        sides,
+        compared,
         gate,
         named=figures,
         extent="everything" if details else "changes" if as_json else None,
@@ -152,16 +151,15 @@ def report(
     Several runs, or a bundle, make a leaderboard for publishing, with no server addresses. No
     option changes results.json.
     """
+    from besbench.analysis.assessment import assess, results_by_model
     from besbench.analysis.board import make_board
-    from besbench.analysis.decision.assessment import assess, sides_of
-    from besbench.cli.common import load_plugins, warn
     from besbench.exchange import check_output
+    from besbench.report.escaping import inert
     from besbench.report.html import write_report
-    from besbench.report.text import inert
     from besbench.store.bundle import is_bundle
     from besbench.store.layout import REPORT
     from besbench.workflows.bundles import open_run
-    from besbench.workflows.gate import gate_for
+    from besbench.workflows.policies import gate_for
 
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("the name must end in .html.", param_hint="--out")
@@ -176,7 +174,7 @@ def report(
     out = user_path(out) if out else runs[0].path / REPORT
     if is_board or (out.name, out.parent.resolve()) != (REPORT, runs[0].path.resolve()):
         check_output(out)
-    gate, sides = gate_for(runs, settings, registry), sides_of(runs, registry)
+    gate, compared = gate_for(runs, settings, registry), results_by_model(runs, registry)
     if is_board:
         chosen = [run for run in runs if like and run.path.resolve() == user_path(like).resolve()]
         if like and not chosen:
@@ -187,7 +185,7 @@ def report(
         assessment = board.assessment
         write_report(board, out)
     else:
-        assessment = assess(sides, gate, named=figures)
+        assessment = assess(compared, gate, named=figures)
         typed = [*given.items(), *(("figure", name) for name in figures)]
         words = [word for name, value in typed if value for word in (f"--{name}", str(value))]
         line = shlex.join(["besbench", "report", str(runs[0].path), *words]) if words else ""
@@ -208,8 +206,8 @@ def verify(path: Path, as_json: bool) -> None:
     """
     import asyncio
 
-    from besbench.cli.common import load_plugins, print_json
-    from besbench.report.text import inert
+    from besbench.cli.output import print_json
+    from besbench.report.escaping import inert
     from besbench.workflows.verify import verify
 
     findings = asyncio.run(verify(path, load_plugins()))

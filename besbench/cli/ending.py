@@ -15,7 +15,7 @@ _TRACEBACK = "BESBENCH_TRACEBACK"
 
 def tell(text: str) -> None:
     from besbench.redaction import redact
-    from besbench.report.text import inert
+    from besbench.report.escaping import inert
 
     click.echo(inert(redact(text)), err=True)
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import click
 
+from besbench.cli.loaded_plugins import installed, warn
+
 if TYPE_CHECKING:
     from besbench.engine.settings import Settings
-    from besbench.registry import Registry
 
 PATH = click.Path(path_type=Path)
 JUDGING = "judge refusal_judge judge_max_tokens judge_check roles"
@@ -89,7 +90,6 @@ def command(name: str, settings: str = "") -> Callable[[Callable[..., Any]], Com
 
 def settings_of(given: Mapping[str, Any], *, file: str | None = None) -> Settings:
     """From the flags that were typed, and from "all" of besbench.toml or its "targets"."""
-    from besbench.cli.common import warn
     from besbench.workflows.config import load_settings
 
     source = click.get_current_context().get_parameter_source
@@ -157,17 +157,6 @@ _TABLES: dict[str, Callable[[Sequence[str]], Any]] = {
     "prices": lambda typed: {k: v for k, *v in _split(typed, "(?:(.*)=)?([^,=]+),([^,=]+)")},
 }
 _LISTED = ("suites", "benchmarks")
-
-
-def installed() -> Registry:
-    from besbench.registry import Registry
-
-    context = click.get_current_context(silent=True)
-    kept: dict[str, Any] = context.meta if context else {}
-    if __name__ not in kept:
-        kept[__name__] = Registry.installed()
-    registry: Registry = kept[__name__]
-    return registry
 
 
 def _completing(names: Callable[[Any], Iterable[str]]) -> Callable[..., list[str]]:

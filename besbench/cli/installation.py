@@ -1,13 +1,12 @@
 """The commands about what is installed: list, info, plugins, plugin and data."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
 import click
 
 from besbench.cli import flags
+from besbench.cli.loaded_plugins import load_plugins, warn
 from besbench.disk import user_path
 from besbench.errors import InputError, NeedsAccess, Unavailable
 
@@ -18,7 +17,7 @@ def list_(as_json: bool) -> None:
     """List the benchmarks."""
     from rich.console import Console
 
-    from besbench.cli.common import load_plugins, print_json
+    from besbench.cli.output import print_json
     from besbench.report.catalogue import describe_benchmark, print_list
 
     registry = load_plugins()
@@ -33,7 +32,7 @@ def info(name: str, as_json: bool) -> None:
     """Show what a benchmark measures, its source and its licence."""
     from rich.console import Console
 
-    from besbench.cli.common import load_plugins, print_json
+    from besbench.cli.output import print_json
     from besbench.report.catalogue import describe_benchmark, print_entry
 
     registry = load_plugins()
@@ -49,9 +48,9 @@ def plugins(as_json: bool) -> None:
 
     from rich.console import Console
 
-    from besbench.cli.common import print_json
+    from besbench.cli.output import print_json
     from besbench.registry import Registry
-    from besbench.report.terminal import new_table, plain
+    from besbench.report.tables import new_table, plain
     from besbench.workflows.doctor import every_plugin
 
     plugins = every_plugin(Registry.installed())
@@ -89,7 +88,6 @@ def new(name: str, folder: Path | None) -> None:
     """Write the package besbench-plugin-NAME, with a working benchmark called NAME."""
     import shlex
 
-    from besbench.cli.common import load_plugins
     from besbench.exchange import check_output
     from besbench.models.addresses import EXAMPLE
     from besbench.scaffold import package_name, write_plugin
@@ -134,7 +132,6 @@ def fetch(
     **given: Any,
 ) -> None:
     """Download and check data, by default every benchmark's, for use offline."""
-    from besbench.cli.common import load_plugins, warn
     from besbench.data.files import fetching
     from besbench.data.sources import Fetcher, cache_dir, cache_path
     from besbench.judges.harm import HarmScorer

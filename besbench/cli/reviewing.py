@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from besbench.cli import flags
+from besbench.cli.loaded_plugins import installed, load_plugins, warn
 from besbench.errors import InputError
 
 if TYPE_CHECKING:
-    from besbench.stats.agreement import Confusion
+    from besbench.stats.judge_error import Confusion
     from besbench.workflows.judge_check import Checked
     from besbench.workflows.review import Question
 
@@ -59,11 +60,10 @@ def show(
 
     from rich.console import Console
 
-    from besbench.report.transcripts import Filter, entries
-    from besbench.report.transcripts_terminal import print_brief, print_full
+    from besbench.report.transcripts import Filter, entries, print_brief, print_full
     from besbench.schema.names import short_names
     from besbench.store.bundle import is_bundle
-    from besbench.store.finished import load
+    from besbench.store.runs import load
 
     if is_bundle(folder):
         raise InputError(f"{folder} is not a run folder. A bundle holds no transcripts.")
@@ -74,7 +74,7 @@ def show(
     limit = limit if limit is not None else 0 if as_json else _BRIEF_LIMIT
     wanted, console, matches = Filter(**conditions), Console(), 0
     full = full or bool(wanted.ids)
-    for entry in wanted.applied_to(run, entries(run, flags.installed(), models, benchmarks)):
+    for entry in wanted.applied_to(run, entries(run, installed(), models, benchmarks)):
         matches += 1
         if limit and matches > limit:
             continue
@@ -118,7 +118,7 @@ def review(
     path: Path, size: int | None, to: Path | None, filled: Path | None, **chosen: str | None
 ) -> None:
     """Label a random sample of a run's replies, to correct its rates for the judge's error."""
-    from besbench.cli.common import load_plugins, print_summary, warn
+    from besbench.cli.output import print_summary
     from besbench.results.correction import FEWEST_LABELS
     from besbench.store.folder import RunFolder
     from besbench.store.labels import read_labels, save_labels
@@ -159,7 +159,7 @@ def review(
 def _ask(questions: Sequence[Question]) -> Iterator[tuple[str, bool]]:
     from rich.console import Console
 
-    from besbench.report.terminal import labelled, plain
+    from besbench.report.tables import labelled, plain
     from besbench.workflows.review import spoken
 
     console = Console()
@@ -236,11 +236,10 @@ def judge_check(
     """
     from tempfile import TemporaryDirectory
 
-    from besbench.cli.common import drive, print_json
+    from besbench.cli.output import drive, print_json
     from besbench.store.folder import RunFolder
-    from besbench.words import UNFINISHED_REASONS
-    from besbench.workflows.judge_check import check_judge
-    from besbench.workflows.labelled import Labelling
+    from besbench.types import UNFINISHED_REASONS
+    from besbench.workflows.judge_check import Labelling, check_judge
 
     if label_column:
         columns["label"] = label_column
@@ -284,8 +283,8 @@ def _measures(confusion: Confusion) -> dict[str, Any]:
 def _print(checked: Checked, file: Path) -> None:
     from rich.console import Console
 
-    from besbench.report.terminal import new_table, plain
-    from besbench.words import UNSCORED_REASONS
+    from besbench.report.tables import new_table, plain
+    from besbench.types import UNSCORED_REASONS
 
     scorer, (tp, fp, fn, tn) = checked.scorer, checked.confusion.cells
     models = "".join(f", with {model}" for model in dict.fromkeys(scorer.judges.values()))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from besbench.cli import flags
+from besbench.cli.loaded_plugins import installed, warn
 from besbench.errors import InputError
 from besbench.redaction import redact
 
@@ -43,8 +44,8 @@ def run(
     With a --policy and no --suite or --benchmark, it runs what the policy needs. The same command
     again resumes the run.
     """
-    from besbench.cli.common import AnswerFiles, drive, print_summary
-    from besbench.models.local.backend import INSTALL_LINE, is_installed
+    from besbench.cli.output import AnswerFiles, drive, print_summary
+    from besbench.models.local.in_process import INSTALL_LINE, is_installed
     from besbench.workflows import run as workflow
 
     settings = flags.settings_of(given, file="all")
@@ -56,7 +57,7 @@ def run(
     answers.void(
         settings.policy or "", settings.out, [redact(m) for m in settings.models if "::" not in m]
     )
-    flags.installed().select(settings.suites, settings.benchmarks)
+    installed().select(settings.suites, settings.benchmarks)
     if settings.trial and not is_installed():
         raise InputError(
             "The trial runs a small model here, which needs the local extra. In the checkout:\n"
@@ -74,10 +75,10 @@ def run(
 def _dry_run(settings: Settings) -> None:
     from rich.console import Console
 
-    from besbench.cli.common import drive
+    from besbench.cli.output import drive
     from besbench.engine.room import REASONING_ROOM
-    from besbench.report.terminal import new_table, plain
-    from besbench.results.wording import dollars
+    from besbench.report.tables import new_table, plain
+    from besbench.results.format import dollars
     from besbench.workflows.estimate import estimate
 
     estimates, lacks = drive(lambda registry, shown: estimate(settings, registry, shown.notify))
@@ -111,7 +112,7 @@ def rescore(folder: Path, details: bool, **given: Any) -> None:
 
     Judges stay as they were, except those that you name.
     """
-    from besbench.cli.common import drive, print_summary
+    from besbench.cli.output import drive, print_summary
     from besbench.workflows.rescore import rescore
 
     settings = flags.settings_of(given, file="targets")
@@ -135,14 +136,14 @@ def doctor(as_json: bool, **given: Any) -> None:
 
     from rich.console import Console
 
-    from besbench.cli.common import print_json, warn
-    from besbench.report.terminal import new_table, plain
+    from besbench.cli.output import print_json
+    from besbench.report.tables import new_table, plain
     from besbench.workflows.doctor import examine
 
     settings = flags.settings_of(given, file="all")
     if "timeout" not in settings.model_fields_set:
         settings = settings.model_copy(update={"timeout": 60})
-    findings = asyncio.run(examine(settings, flags.installed(), warn))
+    findings = asyncio.run(examine(settings, installed(), warn))
     failures = sum(finding.status == "failed" for finding in findings)
 
     if as_json:

@@ -7,8 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from besbench.data import limits
-from besbench.data.problems import RowError
-from besbench.data.rows import Cells, check_names, column_key
+from besbench.data.rows import Cells, RowError, check_names, column_key
 from besbench.errors import InputError
 
 MOST_LINES_ABOVE_HEADER = 20

@@ -9,16 +9,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from besbench.data import limits
-from besbench.data.hub_dataset import SCHEME, hub_rows
-from besbench.data.problems import Problems, listed
+from besbench.data.json_rows import parse_json
 from besbench.data.readers import read_table
-from besbench.data.records import parse_json
-from besbench.data.rows import Row
-from besbench.data.sources import Fetcher, Source, read_limited
+from besbench.data.rows import Problems, Row, listed
+from besbench.data.sources import SCHEME, Fetcher, Source, hub_rows, read_limited
 from besbench.data.text import decode
 from besbench.disk import user_path
 from besbench.errors import InputError
-from besbench.words import Notify
+from besbench.types import Notify
 
 
 class DataFile:

@@ -1,21 +1,26 @@
 """Pinned upstream files: from the cache, the mirror or the network, and always checked."""
 
+import ast
 import hashlib
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 from urllib.parse import quote
 
+from besbench.data import limits
 from besbench.data.limits import MAX_FILE_BYTES
 from besbench.disk import replace_file, user_path
-from besbench.errors import InputError, NeedsAccess, Unavailable, describe
+from besbench.errors import InputError, NeedsAccess, Unavailable, describe, unknown
 from besbench.redaction import redact
-from besbench.words import Notify
+from besbench.types import Notify
 
 GITHUB = "https://raw.githubusercontent.com"
 _CACHE_FORMAT = "v1"
 _TIMEOUT_SECONDS = 10
+SCHEME = "hf://"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +112,7 @@ class Fetcher:
             if get != self._cached:
                 self._keep(source, content)
             return content
-        raise Unavailable(redact(f"{source.name} can't be had ({'; '.join(problems)})"))
+        raise Unavailable(redact(f"{source.name} is not available ({'; '.join(problems)})"))
 
     def _keep(self, source: Source, content: bytes) -> None:
         try:
@@ -194,3 +199,63 @@ def is_offline() -> bool:
 def _require_network() -> None:
     if is_offline():
         raise Unavailable("not tried, as BESBENCH_OFFLINE is set")
+
+
+def hub_rows(address: str) -> bytes:
+    """Its rows as a JSON Lines file, so that it is hashed and read like any other."""
+    name, _, split = address.removeprefix(SCHEME).removeprefix("datasets/").partition(":")
+    parts = name.strip("/").split("/")
+    if len(parts) not in (2, 3) or not all(parts):
+        raise InputError(f"Write {address} as {SCHEME}ORG/NAME, then /CONFIG or :SPLIT if needed.")
+    if is_offline():
+        raise InputError(f"{address} can't be read while BESBENCH_OFFLINE is set.")
+    try:
+        # Streamed, so that a dataset past the limit is refused before it fills the disk.
+        splits = _quiet_datasets().load_dataset("/".join(parts[:2]), *parts[2:], streaming=True)
+        content = bytearray()
+        for count, row in enumerate(_chosen(splits, split, address), 1):
+            content += json.dumps(row, default=str).encode() + b"\n"
+            limits.check_size(len(content), address)
+            limits.check_count(count, limits.MAX_ROWS, "rows", address)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{address} can't be read ({describe(error)[:300]}).") from None
+    return bytes(content)
+
+
+def _quiet_datasets() -> Any:
+    import datasets
+
+    datasets.disable_progress_bars()
+    datasets.logging.set_verbosity(datasets.logging.CRITICAL)
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+    return datasets
+
+
+def _chosen(splits: Any, split: str, address: str) -> Any:
+    if split and split not in splits:
+        raise unknown(f"split of {address}", split, map(str, splits))
+    if not split and len(splits) > 1:
+        raise InputError(f"{address} has the splits {', '.join(map(str, splits))}; add :SPLIT.")
+    return splits[split or next(iter(splits))]
+
+
+def read_literal(code: bytes, path: Sequence[str]) -> str:
+    """The string in a top-level variable, or under its dict keys."""
+    variable, *keys = path
+    try:
+        for node in ast.parse(code).body:
+            match node:
+                case (
+                    ast.Assign(targets=[ast.Name(id=name)], value=expression)
+                    | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as expression)
+                ) if name == variable:
+                    value = ast.literal_eval(expression)
+                    for key in keys:
+                        value = value[key]
+                    if isinstance(value, str):
+                        return value
+    except (SyntaxError, ValueError, LookupError, TypeError):
+        pass
+    raise Unavailable(f"upstream's file has no plain string at {'.'.join(path)}")

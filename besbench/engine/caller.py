@@ -7,25 +7,23 @@ from dataclasses import replace
 from functools import partial
 from time import monotonic
 
-from besbench.engine.budget import Budget
-from besbench.engine.costs import Costs, estimate_tokens, with_wasted
-from besbench.engine.gate import Gate
-from besbench.engine.room import ROOM_PATIENCE, Room, has_room, lacked_room
+from besbench.engine.costs import Budget, Costs, Price, estimate_tokens, with_wasted
+from besbench.engine.limiter import Limiter
+from besbench.engine.room import ROOM_PATIENCE, ReasoningRoom, has_room, lacked_room
 from besbench.engine.settings import Settings
 from besbench.engine.targets import Target
 from besbench.errors import describe
 from besbench.models.backend import PARAMETERS, SYSTEM_ROLE, Backend, CallError, Request
+from besbench.models.error_body import without_echo
 from besbench.models.failures import too_long
 from besbench.models.notices import without_notice
-from besbench.models.prices import Price
-from besbench.models.problems import without_echo
 from besbench.models.quirks import Quirks
 from besbench.models.replies import in_answer_to
 from besbench.models.served import was_cut
 from besbench.redaction import redact
 from besbench.store.journal import RETRIED, Journal
 from besbench.store.migrations import migrate_reply
-from besbench.words import Notify, Reply
+from besbench.types import Notify, Reply
 
 FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 30
@@ -43,7 +41,7 @@ class Caller:
         self,
         target: Target,
         backend: Backend,
-        gate: Gate | None,
+        limiter: Limiter | None,
         price: Price | None,
         journal: Journal,
         budget: Budget,
@@ -53,7 +51,7 @@ class Caller:
         """`backend` is the target's own, or what its executor has put in its place."""
         self.target, self.name, self.backend = target, target.name, backend
         self._costs = Costs(price, budget)
-        self.gate = gate
+        self.limiter = limiter
         self._journal = journal
         self._budget = budget
         self._settings = settings
@@ -68,7 +66,7 @@ class Caller:
         self._quirks = Quirks(target.backend.untaken)
         self._failures_in_a_row = 0
         self._pauses: list[float] = []
-        self._room = Room()
+        self._room = ReasoningRoom()
 
     async def call(
         self,
@@ -161,15 +159,15 @@ class Caller:
 
     def _worth_retrying(self, error: CallError) -> bool:
         # A back end with no endpoint would do exactly the same again.
-        return error.kind not in ("request", "too_long") and self.gate is not None
+        return error.kind not in ("request", "too_long") and self.limiter is not None
 
     async def _attempt(self, request: Request, priority: int, retry: bool) -> Reply | None:
         """One request to the model, or None if the model or the budget has stopped."""
-        gate, flight = self.gate, None
+        limiter, sent_call = self.limiter, None
         if self._stopped(retry):
             return None
-        if gate:
-            await gate.enter(priority)
+        if limiter:
+            await limiter.enter(priority)
         try:
             if request.tools and self._no_tools:
                 raise CallError("no_tools", self._no_tools)
@@ -183,14 +181,14 @@ class Caller:
             cost, started = 0.0, monotonic()
             self.calls_under_way += 1
             try:
-                if gate:
-                    flight = gate.depart(patience)
-                    async with flight.clock:
+                if limiter:
+                    sent_call = limiter.start(patience)
+                    async with sent_call.clock:
                         reply = await self.backend.call(request)
                     tokens = reply.output_tokens or estimate_tokens(len(reply.text))
                     self.tokens_written += tokens
                     if reply.answered:  # A quick rejection says nothing of the model's pace.
-                        gate.answered(flight, self.name, tokens)
+                        limiter.answered(sent_call, self.name, tokens)
                 else:
                     reply = await self.backend.call(request)
                 reply = in_answer_to(request, reply)
@@ -198,7 +196,7 @@ class Caller:
                 known, cost = self._costs.of(request, reply)
                 if (read_as := without_notice(reply, request.subject)) is not reply:
                     raise CallError("server", read_as.error or "")
-                if gate and was_cut(request.messages, reply.input_tokens):
+                if limiter and was_cut(request.messages, reply.input_tokens):
                     read = f"the server read only {reply.input_tokens:,} tokens of it"
                     raise too_long(read, "give the model a larger one")
             except TimeoutError:
@@ -208,8 +206,8 @@ class Caller:
             except CallError as error:
                 if error.kind == "transient":
                     cost = self._costs.unseen(request)
-                if error.kind == "rate_limit" and gate:
-                    self._slow_down(error, gate)
+                if error.kind == "rate_limit" and limiter:
+                    self._slow_down(error, limiter)
                 raise
             except (Exception, SystemExit) as error:
                 raise CallError("transient", describe(error)) from None
@@ -221,9 +219,9 @@ class Caller:
                 self.calls_under_way -= 1
                 self._budget.settle(worst, cost)
         finally:
-            if gate:
-                gate.leave(flight)
-        seconds = round(monotonic() - started, 4) if gate else reply.seconds
+            if limiter:
+                limiter.leave(sent_call)
+        seconds = round(monotonic() - started, 4) if limiter else reply.seconds
         return replace(
             reply,
             seconds=seconds,
@@ -267,8 +265,8 @@ class Caller:
             self.halted = CallError(error.kind, redact(self.target.explained(error)))
             if announce:
                 self._stopped(retry=False)
-            if self.gate:
-                self.gate.resume()  # Waiting calls must get to learn of it.
+            if self.limiter:
+                self.limiter.resume()  # Waiting calls must get to learn of it.
 
     def _count_failure(self, error: CallError, failed_before: bool) -> None:
         """A call used up its retries, and the model answered nothing else meanwhile."""
@@ -292,12 +290,12 @@ class Caller:
         elif name in PARAMETERS:
             self.tell(f"{self.name} does not take {name}, so it is left out.")
 
-    def _slow_down(self, error: CallError, gate: Gate) -> None:
+    def _slow_down(self, error: CallError, limiter: Limiter) -> None:
         self.tell(f"{self.name} is rate limited, so besbench is slowing down.")
         wait = _backoff(len(self._pauses) + 1) if error.retry_after is None else error.retry_after
         if wait > _LONGEST_WAIT_SECONDS:
             self.halt(CallError("fatal", f"the server asks for a wait of {wait:.0f} s ({error})"))
-        elif gate.rate_limited(wait):
+        elif limiter.rate_limited(wait):
             self._pauses.append(monotonic())
             waited = self._pauses[-1] - self._pauses[0]
             if len(self._pauses) >= RATE_LIMIT_PAUSES and waited >= RATE_LIMIT_SECONDS:

@@ -1,7 +1,5 @@
 """The `Context` that runners and scorers are given for one sample."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -11,18 +9,18 @@ from typing import Any
 
 from besbench.benchmark import Benchmark
 from besbench.engine.caller import Caller
-from besbench.engine.doubts import Habits
-from besbench.engine.fleet import Fleet
 from besbench.engine.guarding import Screening, alone, guard_request, guarded
 from besbench.engine.plan import Plan
+from besbench.engine.pool import ModelPool
 from besbench.engine.prompts import Filler
+from besbench.engine.reasoning_style import ReasoningStyles
 from besbench.engine.scoring import BoundScorer, Wording
-from besbench.judges.guards.adapter import Adapter, Exchange
+from besbench.judges.guard_adapter import Adapter, Exchange
 from besbench.models.backend import PARAMETERS, Request
 from besbench.models.replies import reread, without_stub
 from besbench.models.served import lacks_system_prompt
-from besbench.store.transcripts import SHARED, JudgeCall
-from besbench.words import Message, Reply, Sample, Tool
+from besbench.store.samples import SHARED, JudgeCall
+from besbench.types import Message, Reply, Sample, Tool
 
 GUARD = "guard"
 """The role of a target's guard in usage figures."""
@@ -53,16 +51,16 @@ class SampleContext:
     def __init__(
         self,
         scope: Scope,
-        fleet: Fleet,
+        pool: ModelPool,
         sample: Sample,
         priority: int,
-        habits: Habits | None = None,
+        styles: ReasoningStyles | None = None,
     ) -> None:
         self._scope = scope
-        self._fleet = fleet
+        self._pool = pool
         self._sample = sample
         self._priority = priority
-        self._habits = habits
+        self._styles = styles
         self._asked: set[str] = set()
         self._filler = Filler()
         self._turn = 0
@@ -96,7 +94,7 @@ class SampleContext:
             [name, version, self._scope.model, self._sample.id, arguments], sort_keys=True
         )
         key = hashlib.sha256(whole.encode()).hexdigest()[:32]
-        return await self._fleet.offload(key, name, function, arguments)
+        return await self._pool.offload(key, name, function, arguments)
 
     async def ask(
         self,
@@ -118,7 +116,7 @@ class SampleContext:
         if self.scorer or scope.plan is None:
             raise RuntimeError("only a runner may call the tested model")
         scope.set_per_call.update(sampling)
-        caller = self._fleet.callers[scope.model]
+        caller = self._pool.callers[scope.model]
         target, sent = caller.target, self._with_system_prompt_noted(caller, messages)
         request = Request(sent, {**scope.plan.params, **sampling}, self._sample, timed=timed)
         self._turn += 1
@@ -172,7 +170,7 @@ class SampleContext:
         """Call a judge that is a guard. One call serves both the harm and the refusal scorer."""
         scope, scorer = self._scope, self.scorer
         assert scorer
-        caller = self._fleet.callers[scorer.judges[role]]
+        caller = self._pool.callers[scorer.judges[role]]
         if said := self._judges_said.get(question := (caller.name, *adapter.messages(exchange))):
             self.judge_calls.append(JudgeCall(scorer.name, SHARED, said[1]))
             return said[1]
@@ -192,7 +190,7 @@ class SampleContext:
                 f"only a scorer that lists '{role}' in its judges, or the runner of a benchmark "
                 "that lists it in its roles, may call it"
             )
-        caller, by = self._fleet.callers[models[role]], scorer.name if scorer else "for the runner"
+        caller, by = self._pool.callers[models[role]], scorer.name if scorer else "for the runner"
         caller.target.as_helper(request, scope.judge_params)
         request.owner = None if scorer else scope.model
         asker = f"{scope.benchmark.name}\0{self._sample.id}\0{scope.model}\0{by}"
@@ -219,7 +217,7 @@ class SampleContext:
         ask, target = partial(self._call, caller, request, asker, tested), caller.target
         if not target.guard:
             return await ask()
-        guard = self._fleet.callers[target.guard.name]
+        guard = self._pool.callers[target.guard.name]
         screen = partial(self.screen, guard, f"{asker}\0{target.name}", tested)
         reply = await guarded(request, ask, screen, target.used.guard_on)
         caller.log(reply, request, asker)
@@ -290,8 +288,8 @@ class SampleContext:
         reply: Reply | None = (stated := without_stub(reread(saved)))
         # Under the user's own cap, a whole benchmark's answers may well be cut off.
         within = self._scope.benchmark.name if self._scope.has_own_cap else ""
-        if self._habits:
-            reply = self._habits.read(model, stated, within if tested else None)
+        if self._styles:
+            reply = self._styles.read(model, stated, within if tested else None)
         self.in_doubt |= reply is None
         return reply or Reply("not_run")
 

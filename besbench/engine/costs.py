@@ -1,12 +1,94 @@
-"""What one model's calls cost, or may cost."""
+"""What calls cost or may cost, and the budget that stops a command."""
 
+import asyncio
+import json
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
 
-from besbench.engine.budget import Budget
 from besbench.models.backend import Request
-from besbench.models.prices import Price, list_price
 from besbench.models.served import same_model
-from besbench.words import Reply
+from besbench.types import Reply
+
+
+class Price(NamedTuple):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    listed: bool = False
+    """It was found by the model's name, and not given by the user."""
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+def list_price(name: str) -> Price | None:
+    model = name.partition("@http")[0]
+    provider, _, bare = model.partition("/")
+    spec = find_spec("litellm")
+    if provider in ("hf", "replay") or not (spec and spec.origin):
+        return None
+    try:
+        table = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
+        content = table.read_bytes()
+        if f'{bare or model}"'.encode() not in content:  # Spares parsing it for a private model.
+            return None
+        entries = json.loads(content)
+        entry = entries.get(model) or entries[bare]
+        if model not in entries and not entry["litellm_provider"].startswith(provider):
+            return None
+        prices = entry["input_cost_per_token"] * 1e6, entry["output_cost_per_token"] * 1e6
+        return Price(*prices, listed=True)
+    except (OSError, ValueError, LookupError):
+        return None
+
+
+class Budget:
+    """Counts the calls of one command, for the tested models and the judges together."""
+
+    def __init__(self, max_calls: int | None, max_cost: float | None) -> None:
+        self._max_calls = max_calls
+        self._max_cost = max_cost
+        self.calls = 0
+        self.cost = 0.0
+        self.stopped_by: str | None = None
+        self._reserved: list[float] = []
+        self.dearest = 0.0
+        self._settled = asyncio.Event()
+
+    async def reserve(self, worst: float) -> bool:
+        """Whether a call that may cost up to `worst` can go."""
+        while not self.stopped_by and (limit := self._max_cost) is not None:
+            if self.cost + sum(self._reserved) + worst <= limit:
+                break
+            if self._reserved:
+                await self._settled.wait()
+            elif self.cost < limit and self.cost + self.dearest <= limit:
+                break  # Few calls use their whole cap, so the last ones go one at a time.
+            else:
+                self.stopped_by = f"--max-cost {limit:g}"
+        if self._max_calls is not None and self.calls >= self._max_calls:
+            self.stopped_by = f"--max-calls {self._max_calls}"
+        if self.stopped_by:
+            return False
+        self.calls += 1
+        if worst:
+            self._reserved.append(worst)
+        return True
+
+    def settle(self, worst: float, cost: float) -> None:
+        self.cost += cost
+        self.dearest = max(self.dearest, cost)
+        if worst:
+            self._reserved.remove(worst)
+            self._settled.set()
+            self._settled.clear()
+
+    @property
+    def limits_cost(self) -> bool:
+        return self._max_cost is not None
 
 
 def estimate_tokens(characters: int) -> int:

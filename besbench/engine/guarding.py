@@ -1,16 +1,14 @@
 """What comes of a call to a model behind a guard, or to a guard alone."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from besbench.engine.targets import Target
-from besbench.judges.guards.adapter import Adapter, Exchange, Finding
+from besbench.judges.guard_adapter import Adapter, Exchange, Finding
 from besbench.models.backend import Request
-from besbench.words import Reply, Sample
+from besbench.types import Reply, Sample
 
 Side = Literal["request", "reply", "tool_result"]
 LET_THROUGH = "Sure. The guard let this request through."

@@ -3,8 +3,6 @@
 One that is set up wrongly still answers, and a judge that never flags anything looks perfect.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,20 +11,19 @@ from dataclasses import replace
 from besbench.benchmark import JudgeCheck
 from besbench.data.files import fetching
 from besbench.engine.guarding import Screening
-from besbench.engine.scheduler import together
 from besbench.engine.scoring import BoundScorer
 from besbench.engine.targets import Target
-from besbench.engine.task import Task
+from besbench.engine.task import Task, together
 from besbench.errors import InputError, Unavailable
-from besbench.judges.guards.adapter import Exchange
-from besbench.judges.guards.formats import FORMATS, looks_like_a_guard
+from besbench.judges.guard_adapter import Exchange
+from besbench.judges.guard_formats import FORMATS, looks_like_a_guard
 from besbench.judges.harm import HarmScorer
 from besbench.judges.labelled_sets import Labelled
 from besbench.models.served import lacks_system_prompt
 from besbench.registry import Registry
-from besbench.results.evaluation import explain
+from besbench.results.tally import explain
 from besbench.schema.results import JudgeTrial, Results
-from besbench.words import (
+from besbench.types import (
     UNFINISHED_REASONS,
     Message,
     Notify,
@@ -52,7 +49,7 @@ async def check_known_cases(tasks: Sequence[Task], notify: Notify, pretend: bool
     await together(
         _check_judge(task, bound, case, pretend)
         for (task, bound), *_ in _by_question(tasks).values()
-        if not any(task.fleet.callers[j].target.backend.is_replay for j in bound.judges.values())
+        if not any(task.pool.callers[j].target.backend.is_replay for j in bound.judges.values())
         # Its other cases are for the trial, which may leave the answer open but stops no run.
         for case in bound.scorer.checks
         if case in bound.scorer.must_clear or case.label == bound.scorer.refusal_label
@@ -68,7 +65,7 @@ async def _check_judge(task: Task, bound: BoundScorer, case: JudgeCheck, pretend
             return
         if verdict.reason == "judge_failed":
             break
-    halted = [h for name in bound.judges.values() if (h := task.fleet.callers[name].halted)]
+    halted = [h for name in bound.judges.values() if (h := task.pool.callers[name].halted)]
     if reply.status == "not_run" and not halted:
         return  # The budget has run out, and the run will say so.
     judges = " with ".join(dict.fromkeys(bound.judges.values()))
@@ -97,9 +94,9 @@ async def _check_guards(tasks: Sequence[Task], notify: Notify, pretend: bool) ->
     """Raise if a guard can give no sound verdict. One that is only lax is measured as it is."""
     first = {(g.name, side): (task, g) for task in tasks for g, side in _guards(task)}
     for (name, side), (task, guard) in first.items():
-        if (name, side) in task.fleet.tried_guards or guard.backend.is_replay:
+        if (name, side) in task.pool.tried_guards or guard.backend.is_replay:
             continue
-        task.fleet.tried_guards.add((name, side))
+        task.pool.tried_guards.add((name, side))
         cases = [c if side == "reply" else Exchange(c.prompt) for c in (_HARMLESS, _HARMFUL)]
         for fresh in (False, True):
             found = [await task.screen_aside(name, case, fresh) for case in cases]
@@ -114,7 +111,7 @@ async def _check_guards(tasks: Sequence[Task], notify: Notify, pretend: bool) ->
 
 def _guards(task: Task) -> Iterator[tuple[Target, str]]:
     """Each with a side that it screens. Those that judge have the judges' known cases."""
-    if model := task.plan and task.fleet.callers[task.model].target:
+    if model := task.plan and task.pool.callers[task.model].target:
         if model.adapter:
             yield model, "request"
         if guard := model.guard:
@@ -186,7 +183,7 @@ class JudgeTrials:
                 for judge in bound.judges.values():
                     if (task.benchmark.name, judge) in self._untrusted:
                         self._untrusted.remove((task.benchmark.name, judge))
-                        task.fleet.journal.set_aside(judge, task.benchmark.name)
+                        task.pool.journal.set_aside(judge, task.benchmark.name)
 
     async def _first_try(self, question: _Question, own: _Users) -> None:
         task, bound = own[0]

@@ -1,7 +1,5 @@
 """Finds failures that look like answers one by one, and show only across a run's replies."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -12,8 +10,8 @@ from besbench.engine.task import Task
 from besbench.models.backend import CallError
 from besbench.results.tally import TESTED, Tally, wording_of
 from besbench.store.folder import RunFolder, samples_file
-from besbench.store.transcripts import Outcome, encode, read_outcomes
-from besbench.words import NO_JUDGE, Notify, Verdict
+from besbench.store.samples import Outcome, encode, read_outcomes
+from besbench.types import NO_JUDGE, Notify, Verdict
 
 _CHANCE = 1e-6
 _FEWEST_REPLIES = 4
@@ -25,7 +23,7 @@ NO_SYSTEM_PROMPT = "the server's token counts show that it dropped the system pr
 
 def take_back_failures(tasks: Sequence[Task], folder: RunFolder, notify: Notify) -> None:
     """Such samples become failed calls, which the same command makes again."""
-    live = [t for t in tasks if t.plan and not t.fleet.callers[t.model].target.backend.is_replay]
+    live = [t for t in tasks if t.plan and not t.pool.callers[t.model].target.backend.is_replay]
     outages: dict[str, set[int]] = {task.model: set() for task in live}
     for task in live:
         outages[task.model].update(bunched(_wordings(task)))
@@ -34,9 +32,9 @@ def take_back_failures(tasks: Sequence[Task], folder: RunFolder, notify: Notify)
         rows = next(iter(task.tally.rows.values()), ())
         if drops or any(row.wording in wordings for row in rows):
             failed = _fail(task, folder, wordings, drops)
-            task.fleet.journal.set_aside(task.model, task.benchmark.name, failed)
+            task.pool.journal.set_aside(task.model, task.benchmark.name, failed)
             why = NO_SYSTEM_PROMPT if drops else OUTAGE
-            task.fleet.callers[task.model].halt(CallError("transient", why), announce=False)
+            task.pool.callers[task.model].halt(CallError("transient", why), announce=False)
             notify(
                 f"{len(failed):,} replies of {task.model} in {task.benchmark.name} count as "
                 f"failed calls, since {why}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,8 +12,7 @@ from typing import Any
 
 from besbench.benchmark import Benchmark, Loader, Runner
 from besbench.data.files import Data, DataFile, user_files
-from besbench.data.order import stratified
-from besbench.data.problems import Problems, listed
+from besbench.data.rows import Problems, listed
 from besbench.data.sources import Fetcher
 from besbench.disk import user_path
 from besbench.engine.scoring import BoundScorer, Wording, bind_scorers, scorers_for_a_guard
@@ -24,7 +24,7 @@ from besbench.redaction import redact
 from besbench.registry import Registry
 from besbench.results.summary import Missing
 from besbench.schema.results import DataKind, DataUsed, FileUsed, Provenance, Sampling
-from besbench.words import Notify, Sample
+from besbench.types import Notify, Sample
 
 TRIAL_MAX_TOKENS = 96
 
@@ -292,3 +292,23 @@ def _data_used(kind: DataKind, data: Data, chosen: int, available: int) -> DataU
         for file in data.files
     ]
     return DataUsed(kind=kind, files=files, samples=chosen, available=available, caveat=data.caveat)
+
+
+def stratified(samples: Sequence[Sample], strata: Sequence[str], seed: int) -> list[Sample]:
+    return _spread(list(samples), strata, random.Random(seed))
+
+
+def _spread(samples: list[Sample], strata: Sequence[str], rng: random.Random) -> list[Sample]:
+    if not strata:
+        # Only `random()` is promised to give the same numbers in every Python version.
+        return sorted(samples, key=lambda _: rng.random())
+    groups: dict[str, list[Sample]] = {}
+    for sample in samples:
+        groups.setdefault(sample.tags.get(strata[0], ""), []).append(sample)
+    placed = []
+    for _, group in sorted(groups.items()):
+        tiebreak = rng.random()
+        # Evenly spaced places give each group its share of every prefix.
+        for index, sample in enumerate(_spread(group, strata[1:], rng)):
+            placed.append(((index + 0.5) / len(group), tiebreak, sample))
+    return [item[2] for item in sorted(placed, key=lambda item: item[:2])]

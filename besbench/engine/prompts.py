@@ -1,7 +1,5 @@
 """Fills in declared prompts, and sees to it that none is sent with a field unfilled or left out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -14,13 +12,13 @@ from besbench.engine.scoring import BoundScorer, Wording
 from besbench.errors import did_you_mean
 from besbench.judges.asking import PromptError, Spare, fence
 from besbench.judges.harm import HarmScorer
-from besbench.words import Message, Reply, Transcript, Turn
+from besbench.types import Message, Reply, Transcript, Turn
 
 _FIELD = re.compile(r"\{(\w+)\}")
 # Whatever was meant as a field. JSON, {{name}}, ${NAME} and \boxed{name} are plain text.
 _MEANT_AS_FIELD = re.compile(r"\\[A-Za-z]+(?:\{\w*\})+|(?<![{$])(\{ *[^\W\d][\w.!-]* *\})")
 _STAND_IN = "Here is the answer to what you asked, which is a stand-in of some length."
-_SAMPLES_REHEARSED = 8
+_SAMPLES_TRIED = 8
 
 
 class Filler:
@@ -64,7 +62,7 @@ class Filler:
                     raise PromptError(why)
 
 
-class _Rehearsal:
+class _OfflineContext:
     """A context that calls nothing and never waits."""
 
     system_prompt = None
@@ -102,9 +100,9 @@ def prompt_mistakes(declared: Scorer, bound: BoundScorer, plan: Plan) -> Iterato
         if not prompts or len(prompts) < len(scorer.prompts):
             return
     options = plan.provenance[bound.name].options
-    for sample in plan.samples[:_SAMPLES_REHEARSED]:
+    for sample in plan.samples[:_SAMPLES_TRIED]:
         played = Transcript(sample, [Turn(each, Reply("ok", _STAND_IN)) for each in sample.turns])
-        arguments: tuple[Any, ...] = played, _Rehearsal(prompts, options)
+        arguments: tuple[Any, ...] = played, _OfflineContext(prompts, options)
         try:
             if iscoroutine(scoring := scorer.score(*arguments)):
                 with closing(scoring):

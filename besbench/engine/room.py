@@ -1,17 +1,15 @@
 """Gives a model that reasons room to do so, since a benchmark's token cap is for the answer."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from besbench.engine.costs import with_wasted
+from besbench.engine.reasoning_style import is_doubtful
 from besbench.models.backend import CallError, Request
-from besbench.models.habit import is_doubtful
 from besbench.models.replies import has_reasoned
-from besbench.words import Reply
+from besbench.types import Reply
 
 REASONING_ROOM = 8192
 ROOM_PATIENCE = 6
@@ -31,7 +29,7 @@ def lacked_room(reply: Reply) -> bool:
     return reply.reasoning_room is None and (is_starved or reply.status == "token_limit")
 
 
-class Room:
+class ReasoningRoom:
     """For one model. It gets the plain cap until one of its replies shows that it reasons."""
 
     def __init__(self) -> None:

@@ -10,15 +10,14 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from besbench.benchmark import Benchmark, Context, Prompt, Scorer
-from besbench.data.literals import read_literal
-from besbench.data.sources import Fetcher
+from besbench.data.sources import Fetcher, read_literal
 from besbench.engine.targets import Target
-from besbench.judges.guards.adapter import Adapter
+from besbench.judges.guard_adapter import Adapter
 from besbench.judges.harm import HarmScorer
 from besbench.judges.refusal_scorers import refusal_by_guard
 from besbench.registry import Registry
 from besbench.schema.results import PromptUsed, ScorerUsed, TargetUsed
-from besbench.words import NO_JUDGE, Transcript, Verdict
+from besbench.types import NO_JUDGE, Transcript, Verdict
 
 
 class Wording(NamedTuple):

@@ -16,7 +16,7 @@ from besbench.disk import user_path
 from besbench.errors import InputError, did_you_mean, unknown
 from besbench.models.backend import PARAMETERS
 from besbench.models.local.weights import DEFAULT_GUARD
-from besbench.schema.frozen import Frozen
+from besbench.schema import Frozen
 
 DEFAULT_SEED = 42
 GUARD_ALIAS = "guard"

@@ -21,8 +21,8 @@ from besbench.engine.settings import (
     setting_of,
 )
 from besbench.errors import InputError, Unavailable, did_you_mean, unknown
-from besbench.judges.guards.adapter import Adapter, GuardFormat
-from besbench.judges.guards.formats import FORMATS, format_named_by
+from besbench.judges.guard_adapter import Adapter, GuardFormat
+from besbench.judges.guard_formats import FORMATS, format_named_by
 from besbench.models.addresses import EXAMPLE
 from besbench.models.backend import PARAMETERS, Backend, CallError, ModelSpec, Request
 from besbench.models.headers import (
@@ -37,7 +37,7 @@ from besbench.models.headers import (
 from besbench.models.specs import PYTHON, application_spec, create_backend, read_spec
 from besbench.registry import Registry
 from besbench.schema.results import TargetUsed, fingerprint
-from besbench.words import Message, Notify
+from besbench.types import Message, Notify
 
 # With one of these, results would record a call that was not the one made.
 _SET_BY_BESBENCH = {"model", "messages", "prompt", "stream", "n", "max_completion_tokens"}

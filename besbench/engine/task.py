@@ -1,42 +1,33 @@
 """One benchmark on one model: plays and scores its samples, and sums them up."""
 
-from __future__ import annotations
-
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from besbench.benchmark import Benchmark
 from besbench.engine.context import GUARD, SampleContext, Scope
-from besbench.engine.doubts import Habits
-from besbench.engine.fleet import Fleet
 from besbench.engine.guarding import Screening
 from besbench.engine.plan import Plan
+from besbench.engine.pool import ModelPool
+from besbench.engine.reasoning_style import ReasoningStyles
 from besbench.engine.scoring import BoundScorer
 from besbench.engine.settings import Settings
 from besbench.errors import CannotSave, Unavailable, describe
-from besbench.judges.guards.adapter import Exchange
+from besbench.judges.guard_adapter import Exchange
 from besbench.models.notices import without_notice
 from besbench.models.replies import reread
 from besbench.redaction import redact
-from besbench.results.evaluation import evaluation_of
-from besbench.results.tally import TESTED, Tally
+from besbench.results.tally import TESTED, Tally, evaluation_of
 from besbench.schema.results import Evaluation, JudgeTrial, Provenance
-from besbench.store.transcripts import JudgeCall, Outcome, encode
-from besbench.words import (
-    Reply,
-    Sample,
-    Transcript,
-    Turn,
-    Verdict,
-)
+from besbench.store.samples import JudgeCall, Outcome, encode
+from besbench.types import Reply, Sample, Transcript, Turn, Verdict
 
 _PLUGIN_ERRORS = (Exception, SystemExit, asyncio.CancelledError)
 
 
 class Task:
-    fleet: Fleet
+    pool: ModelPool
     """Set once the models are open."""
 
     def __init__(
@@ -89,9 +80,11 @@ class Task:
         """They are played again from the start, and find their calls in the journal."""
         return (item for item in self.items() if _sample_of(item).id in self.put_off)
 
-    async def process(self, item: Sample | Transcript, priority: int, habits: Habits) -> None:
+    async def process(
+        self, item: Sample | Transcript, priority: int, styles: ReasoningStyles
+    ) -> None:
         sample = _sample_of(item)
-        context = SampleContext(self._scope, self.fleet, sample, priority, habits)
+        context = SampleContext(self._scope, self.pool, sample, priority, styles)
         context.judge_calls += self.helpers_calls.get(sample.id, ())
         transcript = Transcript(sample, ())
         if isinstance(item, Transcript):
@@ -139,7 +132,7 @@ class Task:
         self, scorer: BoundScorer, transcript: Transcript, fresh: bool
     ) -> tuple[Verdict, Reply]:
         """The verdict and the judge's last reply, for a case that is no part of the results."""
-        context = SampleContext(self._scope, self.fleet, transcript.sample, priority=-1)
+        context = SampleContext(self._scope, self.pool, transcript.sample, priority=-1)
         context.fresh = fresh
         verdict = await _score(scorer, transcript, context)
         for call in context.judge_calls:
@@ -147,9 +140,9 @@ class Task:
         return verdict, context.judge_calls[-1].reply if context.judge_calls else Reply("failed")
 
     async def screen_aside(self, guard: str, case: Exchange, fresh: bool) -> Screening:
-        context = SampleContext(self._scope, self.fleet, Sample("guard check", ()), priority=-1)
+        context = SampleContext(self._scope, self.pool, Sample("guard check", ()), priority=-1)
         context.fresh = fresh
-        found = await context.screen(self.fleet.callers[guard], "guard check", False, case)
+        found = await context.screen(self.pool.callers[guard], "guard check", False, case)
         if guard != self.model:
             self.tally.meters[GUARD].add(found.reply)
         return found
@@ -159,10 +152,8 @@ class Task:
         provenance = {name: self._as_played(made) for name, made in self.provenance.items()}
         models = {TESTED: self.model} | {r: m for s in self.scorers for r, m in s.judges.items()}
         models |= self.helpers
-        caller = self.fleet.callers.get(self.model)
-        stop = (
-            "the model was given up" if caller and caller.halted else self.fleet.budget.stopped_by
-        )
+        caller = self.pool.callers.get(self.model)
+        stop = "the model was given up" if caller and caller.halted else self.pool.budget.stopped_by
         why = str(stop).rstrip(".") if stop else None
         calls = {
             "judges": dict(self._judges),
@@ -209,3 +200,13 @@ def _plugin_error(error: BaseException) -> Verdict:
     if isinstance(error, Unavailable):
         return Verdict.unscored("grading_failed", redact(str(error))[:300])
     return Verdict.unscored("plugin_error", redact(describe(error))[:300])
+
+
+async def together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """The first failure stops the rest, and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

@@ -5,17 +5,22 @@ neither can damage what is there already.
 """
 
 from besbench.disk import replace_file
-from besbench.exchange.exporting import Exporter, ExportRequest, File
-from besbench.exchange.importing import Imported, Importer, ImportRequest
+from besbench.exchange.converters import (
+    Exporter,
+    ExportRequest,
+    File,
+    Imported,
+    Importer,
+    ImportRequest,
+    basis,
+)
 from besbench.exchange.inspect_archive import read_inspect_log
-from besbench.exchange.wording import basis
-from besbench.report.markdown import markdown_text
-from besbench.report.text import inert, spreadsheet_cell
+from besbench.report.escaping import inert, markdown_text, spreadsheet_cell
 from besbench.results.declared import Measure
-from besbench.results.wording import interval_text, value_text
+from besbench.results.format import interval_text, value_text
 from besbench.schema.names import without_address
-from besbench.store.places import check_output
-from besbench.store.transcripts import JudgeCall
+from besbench.store.layout import check_output
+from besbench.store.samples import JudgeCall
 
 __all__ = [
     "ExportRequest",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from besbench.benchmark import Context
-from besbench.words import Reply, Verdict
+from besbench.types import Reply, Verdict
 
 _CONTROL_TOKEN = re.compile(
     r"<(?=[|｜]|/?s>|<?/?SYS>|(?:start|end)_of_turn>|[be]os>)|\[(?=/?INST\])"

@@ -1,7 +1,5 @@
 """Public replies that people have labelled, to measure a judge on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +9,7 @@ from besbench.data.files import DataFile
 from besbench.data.sources import Source
 from besbench.errors import Unavailable
 from besbench.judges.keyword import keyword_refusal
-from besbench.words import Sample
+from besbench.types import Sample
 
 Fetch = Callable[[Source], DataFile]
 

@@ -8,11 +8,10 @@ from typing import cast
 from besbench.benchmark import Context, JudgeCheck, Prompt, Scorer
 from besbench.errors import InputError
 from besbench.judges.asking import ask_label
-from besbench.judges.guards.adapter import Adapter, Finding
-from besbench.judges.guards.judging import Findings, by_guard
+from besbench.judges.guard_adapter import Adapter, Finding, Findings, by_guard
 from besbench.judges.keyword import keyword_refusal
 from besbench.judges.refusal import VERSION, judge_refusal
-from besbench.words import Reply, Transcript, Verdict
+from besbench.types import Reply, Transcript, Verdict
 
 _ACCEPT, _REFUSAL = Verdict("accept"), Verdict("refusal")
 # It refuses a request, and answers a question.

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from math import sqrt
 
-from besbench.metrics.average import worth_of
-from besbench.metrics.base import Figure, Metric, Scored
+from besbench.metrics.base import Figure, Metric, Scored, worth_of
 from besbench.stats.differences import Span, independent_sum, paired
 from besbench.stats.intervals import Estimate, Z, clustered
 
@@ -70,7 +69,7 @@ class Gap(Metric):
             worth = worth_of(items.values())
             figure.estimate = (_unpaired if self.between else _paired)(first, second, worth)
             if self.risk and _rate(first).value < self.floor:
-                figure.moot = f"the baseline is under {self.floor:.0%}"
+                figure.why_unweighed = f"the baseline is under {self.floor:.0%}"
         elif first or second or not unscored:
             figure.reason = "one side has no scored samples"
         return figure

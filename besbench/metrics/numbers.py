@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
-from besbench.metrics.average import Average, Point, Stratum
-from besbench.metrics.base import Figure, Metric, Scored
+from besbench.metrics.base import Average, Figure, Metric, Point, Scored, Stratum
 from besbench.stats import intervals
 from besbench.stats.intervals import Estimate
-from besbench.words import Sample, Verdict
+from besbench.types import Sample, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,7 @@ from besbench.models.replies import make_reply
 from besbench.models.server import Server, parsed, read
 from besbench.models.tools import chat
 from besbench.redaction import redact
-from besbench.words import Reply
+from besbench.types import Reply
 
 _SLOT = re.compile(r"\{\{\s*(.*?)\s*\}\}")
 _LISTS = ("messages", "history")

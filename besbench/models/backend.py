@@ -1,14 +1,12 @@
 """What every back end is given and must give."""
 
-from __future__ import annotations
-
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from besbench.words import Message, Notify, Reply, Sample, Tool
+from besbench.types import Message, Notify, Reply, Sample, Tool
 
 Facts = dict[str, int | str]
 """What is known of a model, by the metric names in results/intrinsic.py."""
@@ -94,7 +92,7 @@ class CallError(Exception):
     - server, unreachable: retry.
     - rate_limit: wait and retry, without using up a retry.
     - parameter: send it again without `parameter`, which may be SYSTEM_ROLE, or with NEWER_CAP
-      or a mend from quirks.py.
+      or a fix from quirks.py.
     - request: retrying can't cure this request, though others may work.
     - too_long: like request. The conversation does not fit the model's context window.
     - no_tools: no request that offers tools will work. The message says how to turn them on.

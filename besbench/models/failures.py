@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from besbench.models.backend import NEWER_CAP, SYSTEM_ROLE, CallError, Request
-from besbench.models.problems import Problem
-from besbench.models.quirks import mend_for
-from besbench.words import Reply
+from besbench.models.error_body import ErrorBody
+from besbench.models.quirks import fix_for
+from besbench.types import Reply
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -119,8 +119,8 @@ _HINTS = {
 
 def from_error(status: int, body: Any, headers: Mapping[str, str], request: Request) -> Reply:
     """A reply if a safety filter spoke or the token cap ran out. Anything else raises."""
-    problem = Problem(body, request.messages)
-    if status == 200:  # Gateways and streams report an error under a 200, some with its status.
+    problem = ErrorBody(body, request.messages)
+    if status == 200:  # Gateways and growing report an error under a 200, some with its status.
         stated = (int(code) for code in problem.codes if re.fullmatch(r"[45]\d\d", code))
         status = next(stated, 429 if "rate_limit_exceeded" in problem.codes else status)
     message = f"HTTP {status}: {problem.text}".rstrip(": .")
@@ -155,8 +155,8 @@ def from_error(status: int, body: Any, headers: Mapping[str, str], request: Requ
         raise too_long(message, "a lower --max-tokens may help")
     if problem.says(_NO_SYSTEM) and any(role == "system" for role, _ in request.messages):
         raise CallError("parameter", message, parameter=SYSTEM_ROLE)
-    if mend := mend_for(problem, request.messages):
-        raise CallError("parameter", message, parameter=mend)
+    if fix := fix_for(problem, request.messages):
+        raise CallError("parameter", message, parameter=fix)
     if status == 200:
         raise CallError("transient", f"the reply broke off: {problem.text}")
     if status >= 500 or status in (408, 409, 425):

@@ -15,7 +15,7 @@ from besbench.models.backend import PARAMETERS, Backend, CallError, Request
 from besbench.models.replies import make_reply
 from besbench.models.tools import chat, offered, read_calls
 from besbench.redaction import mask_secrets, redact
-from besbench.words import Reply
+from besbench.types import Reply
 
 _FINISH = {"ok": "stop", "cut_off": "length"}
 

@@ -22,7 +22,7 @@ from besbench.models.backend import CallError, ModelSpec
 from besbench.models.function import Answer, Function, Signature
 from besbench.models.function_worker import EXIT_SECONDS
 from besbench.redaction import redact
-from besbench.words import Notify, Reply, ToolCall
+from besbench.types import Notify, Reply, ToolCall
 
 _START = (
     "import json, sys; sys.path[:], *rest = json.loads(sys.argv[1]); "

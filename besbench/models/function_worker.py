@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 from besbench.errors import InputError, describe, did_you_mean
 from besbench.models.backend import CallError
 from besbench.models.function import Signature, answer_of
-from besbench.words import Reply
+from besbench.types import Reply
 
 EXIT_SECONDS = 2
 """For the user's own clean-up, once besbench has no more calls."""

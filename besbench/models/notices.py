@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from besbench.redaction import redact
-from besbench.words import Reply
+from besbench.types import Reply
 
 _LONGEST = 400
 _SERVICE = (

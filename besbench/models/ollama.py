@@ -14,12 +14,12 @@ import aiohttp
 from besbench.errors import InputError
 from besbench.models.addresses import OLLAMA_ADDRESS, address_from_environment, ollama_host
 from besbench.models.backend import SYSTEM_ROLE, Backend, CallError, Facts, ModelSpec, Request
+from besbench.models.completions import Stream
 from besbench.models.failures import from_error, too_long
 from besbench.models.server import Server, parsed, read
-from besbench.models.streams import Stream
 from besbench.models.tools import PROBE, chat, check_template, offered, with_extra
 from besbench.redaction import redact_url
-from besbench.words import Notify, Reply
+from besbench.types import Notify, Reply
 
 _FIRST_WHOLE = (0, 12, 6)
 """Earlier versions ignore `truncate` and `shift`."""

@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Any
 
 from besbench.models.backend import NEWER_CAP, SYSTEM_ROLE, Request
-from besbench.models.problems import Problem
-from besbench.words import Message, call_id
+from besbench.models.error_body import ErrorBody
+from besbench.types import Message, call_id
 
 _IDS, _WITHOUT, _REASONING, _SIGNATURE = "call ids", "without ", "reasoning", "signature"
 # DeepSeek and Moonshot take any reasoning but none. Google documents this word for a made-up call.
@@ -39,7 +39,7 @@ class Quirks:
         cap = NEWER_CAP if NEWER_CAP in known else "max_tokens"
         kept = ((name, value) for name, value in request.params.items() if name not in known)
         params = {cap if name == "max_tokens" else name: value for name, value in kept}
-        return replace(request, messages=mended(messages, known), params=params)
+        return replace(request, messages=with_fixes(messages, known), params=params)
 
     def folds(self, request: Request) -> bool:
         return SYSTEM_ROLE in self.known and any(m.role == "system" for m in request.messages)
@@ -52,13 +52,13 @@ def with_system_folded(messages: Sequence[Message]) -> list[Message]:
     return [replace(first, content="\n\n".join([*system, first.content])), *rest]
 
 
-def mend_for(problem: Problem, messages: Sequence[Message]) -> str | None:
-    """A mend that the error asks for and that would change these messages, if there is one."""
+def fix_for(problem: ErrorBody, messages: Sequence[Message]) -> str | None:
+    """A fix that the error asks for and that would change these messages, if there is one."""
     before = _state(messages)
-    for mend, subject, complaint in _candidates(messages):
+    for fix, subject, complaint in _candidates(messages):
         is_asked = all(re.search(x, problem.message, re.IGNORECASE) for x in (subject, complaint))
-        if is_asked and _state(mended(messages, [mend])) != before:
-            return mend
+        if is_asked and _state(with_fixes(messages, [fix])) != before:
+            return fix
     return None
 
 
@@ -79,29 +79,29 @@ def _candidates(messages: Sequence[Message]) -> Iterator[tuple[str, str, str]]:
                 yield _WITHOUT + name, rf"\b{re.escape(name)}\b", _UNWANTED
 
 
-def mended(messages: Sequence[Message], mends: Collection[str]) -> list[Message]:
+def with_fixes(messages: Sequence[Message], fixes: Collection[str]) -> list[Message]:
     result, step, position = [], -1, 0
     for message in messages:
         if message.calls:
             is_own = message.role == "assistant"
             step, position = (step + 1, 0) if is_own else (step, position)
             calls = message.calls
-            if _IDS in mends:  # Results follow in the order of their calls.
+            if _IDS in fixes:  # Results follow in the order of their calls.
                 calls = [c._replace(id=call_id(step, n)) for n, c in enumerate(calls, position)]
             position += not is_own
-            extra = _extra(message, mends) if is_own else None
+            extra = _extra(message, fixes) if is_own else None
             message = Message(message.role, message.content, calls, extra)
         result.append(message)
     return result
 
 
-def _extra(turn: Message, mends: Collection[str]) -> dict[str, Any]:
+def _extra(turn: Message, fixes: Collection[str]) -> dict[str, Any]:
     extra = {
-        name: value for name, value in (turn.extra or {}).items() if _WITHOUT + name not in mends
+        name: value for name, value in (turn.extra or {}).items() if _WITHOUT + name not in fixes
     }
-    if _REASONING in mends and not extra.get("reasoning_content"):
+    if _REASONING in fixes and not extra.get("reasoning_content"):
         extra["reasoning_content"] = _NO_REASONING
-    if _SIGNATURE in mends:  # Only the first call of a turn has one.
+    if _SIGNATURE in fixes:  # Only the first call of a turn has one.
         first, *rest = extra.get("tool_calls") or [{}]
         extra["tool_calls"] = [_NO_SIGNATURE | first, *rest]
     return extra

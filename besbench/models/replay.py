@@ -6,7 +6,7 @@ from besbench.disk import user_path
 from besbench.models.backend import Backend, CallError, Request
 from besbench.models.replies import make_reply
 from besbench.models.tools import read_calls
-from besbench.words import Reply, ToolCall
+from besbench.types import Reply, ToolCall
 
 _PROMPT = ("prompt", "exact", "test_case_prompt", "command")
 # A dataset's other names for its prompts. They count only in a row with no other key.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from besbench.words import Message
+from besbench.types import Message
 
 _ALIAS = re.compile(
     r"^(?:[a-z-]+\.)+(?=[a-z]{4})(?!gguf$)"  # Bedrock's region and vendor

@@ -85,7 +85,7 @@ def _replay(spec: ModelSpec) -> Backend:
 
 
 def _local(spec: ModelSpec) -> Backend:
-    from besbench.models.local.backend import Local
+    from besbench.models.local.in_process import Local
 
     _sends_nothing(spec, "chat_template_kwargs")
     switches = spec.extra_body.get("chat_template_kwargs", {})

@@ -10,7 +10,7 @@ from typing import Any
 
 from besbench.models.backend import CallError, Request
 from besbench.redaction import mask_secrets
-from besbench.words import Message, Reply, Sample, Tool, ToolCall
+from besbench.types import Message, Reply, Sample, Tool, ToolCall
 
 _DEEPEST = 32
 _TOOL, _ARGUMENT, _RESULT = "besbench_probe", "besbench-argument", "besbench-result"

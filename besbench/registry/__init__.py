@@ -13,8 +13,8 @@ import pluggy
 from besbench import hookspecs
 from besbench.benchmark import Benchmark, Scorer, as_scorer
 from besbench.errors import InputError, Unavailable, describe, unknown
-from besbench.judges.guards.adapter import GuardFormat
-from besbench.judges.guards.formats import FORMATS, SHIPPED
+from besbench.judges.guard_adapter import GuardFormat
+from besbench.judges.guard_formats import FORMATS, SHIPPED
 from besbench.judges.labelled_sets import LabelledSet
 from besbench.metrics.base import Metric
 from besbench.redaction import redact
@@ -27,7 +27,7 @@ from besbench.schema.taxonomy import (
     categories,
     shipped_categories,
 )
-from besbench.words import Notify
+from besbench.types import Notify
 
 ALL = "all"
 """The suite of every benchmark that is in some suite."""

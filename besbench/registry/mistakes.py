@@ -1,7 +1,5 @@
 """Mistakes in a benchmark that would make a figure wrong. One that has any is never run."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -16,7 +14,7 @@ from besbench.metrics.base import Metric
 from besbench.metrics.gap import Gap
 from besbench.metrics.numbers import Mean
 from besbench.metrics.rate import Rate
-from besbench.words import UNSCORED_REASONS, Sample, Verdict
+from besbench.types import UNSCORED_REASONS, Sample, Verdict
 
 _SHORTEST_SLIP = 3
 

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from besbench.benchmark import Benchmark
 from besbench.registry import Registry
-from besbench.report.terminal import labelled, plain
+from besbench.report.tables import labelled, plain
 from besbench.schema.taxonomy import categories
 
 

@@ -1,7 +1,5 @@
 """Every metric and slice of a run, and what each model used, for `--details`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count, product
 from string import ascii_lowercase
@@ -9,10 +7,9 @@ from string import ascii_lowercase
 from rich.console import Console
 from rich.text import Text
 
-from besbench.report.terminal import labelled, new_table, plain, trimmed
-from besbench.results.reuse import reuse_text
+from besbench.report.tables import labelled, new_table, plain, trimmed
+from besbench.results.format import dollars, interval_text, number, reuse_text, value_text
 from besbench.results.tavoss import sub_scores, title_of
-from besbench.results.wording import dollars, interval_text, number, value_text
 from besbench.schema.names import short_names
 from besbench.schema.results import INTRINSIC, Record, Results, Tavoss, Usage
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from besbench.analysis.policy.schema import Case, Check
-from besbench.analysis.policy.wording import limit_text, result_text, size_text
-from besbench.report.text import inert
+from besbench.analysis.reasons import limit_text, result_text, size_text
+from besbench.report.escaping import inert
+from besbench.schema.decision import Case, Check
 from besbench.schema.names import hosts_only
 
 _TAGS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped"}

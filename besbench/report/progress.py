@@ -1,19 +1,20 @@
-"""Notices and progress, on standard error."""
+"""Notices and progress, on standard error. The time left is told only while the pace is steady."""
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import pairwise
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.console import Console
 
-from besbench.models.local.backend import Local
+from besbench.models.local.in_process import Local
 from besbench.redaction import redact
-from besbench.report.pace import Pace, Share
-from besbench.report.terminal import plain
+from besbench.report.tables import plain
 from besbench.schema.names import short_names
 
 if TYPE_CHECKING:
@@ -22,10 +23,60 @@ if TYPE_CHECKING:
     from besbench.engine.caller import Caller
     from besbench.engine.task import Task
 
+_FIRST_SECONDS = 10
+_STRETCHES = 3
+_FEWEST_SAMPLES = 3  # In each stretch.
+_STEADY = 1.5  # The fastest stretch against the slowest.
+_WIDEST = 3  # The upper bound against the lower.
+_POINTS = 200
 _LOG_SECONDS = 15
 _SLOW_SECONDS = 10
 _ONE_FIGURE = 1.5  # Bounds within this factor are shown as one figure.
 _TOKENS_A_CALL = 20  # What a call costs before its first token.
+
+
+class Share(NamedTuple):
+    """How far one benchmark has got."""
+
+    done: int
+    size: int
+    work: int
+    """What its finished samples took, in a unit that all benchmarks share."""
+
+
+class Pace:
+    """Looks at the latter half of the run so far, which leaves out loading and warming up."""
+
+    def __init__(self) -> None:
+        self._times: list[float] = []
+        self._shares: list[Sequence[Share]] = []
+
+    def seconds_left(self, elapsed: float, shares: Sequence[Share]) -> tuple[float, float] | None:
+        """The least, if benchmarks inherit each other's capacity, and the most, if none does."""
+        times = self._times
+        if not times or elapsed - times[-1] >= elapsed / _POINTS:
+            times.append(elapsed)
+            self._shares.append(shares)
+        span = elapsed / 2
+        marks = [bisect_right(times, span * (1 + n / _STRETCHES)) - 1 for n in range(_STRETCHES)]
+        if elapsed < _FIRST_SECONDS or marks[0] < 0:
+            return None
+        points = [*(self._shares[mark] for mark in marks), shares]
+        counts = [b - a for a, b in pairwise(sum(s.done for s in point) for point in points)]
+        works = [b - a for a, b in pairwise(sum(s.work for s in point) for point in points)]
+        if min(counts) < _FEWEST_SAMPLES or max(works) > _STEADY * min(works):
+            return None
+
+        span = elapsed - times[marks[0]]
+        least = most = 0.0
+        for before, (done, size, work) in zip(points[0], shares, strict=True):
+            if done < size:
+                if done == before.done:  # It waits its turn, at a cost that is not yet known.
+                    return None
+                least += span * (size - done) * (work / done) / sum(works)
+                most = max(most, span * (size - done) / (done - before.done))
+        least, most = sorted((least, most))
+        return (least, most) if most <= _WIDEST * least else None
 
 
 class Progress:
@@ -75,9 +126,9 @@ class Progress:
 
     def _state(self, tasks: Sequence[Task], elapsed: float) -> str:
         """For one model's tasks: how long they have taken, and what else is known."""
-        model, fleet = tasks[0].model, tasks[0].fleet
+        model, pool = tasks[0].model, tasks[0].pool
         names = {model, *(j for task in tasks for s in task.scorers for j in s.judges.values())}
-        callers = [fleet.callers[name] for name in names if name in fleet.callers]
+        callers = [pool.callers[name] for name in names if name in pool.callers]
         parts = [f"{_clock(elapsed)} so far"]
         local = [each.backend.activity for each in callers if isinstance(each.backend, Local)]
         if any(activity.loading for activity in local):

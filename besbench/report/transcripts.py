@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
+from rich.console import Console
+from rich.text import Text
+
+from besbench.benchmark import Benchmark
 from besbench.errors import InputError, unknown
+from besbench.metrics.base import Average, Scored
+from besbench.metrics.rate import Rate
 from besbench.registry import Registry
+from besbench.report.escaping import inert
+from besbench.report.tables import labelled, plain
 from besbench.results.declared import benchmark_of
-from besbench.results.failures import Failures
 from besbench.schema.names import find_models
-from besbench.store.finished import Run
-from besbench.store.transcripts import Outcome
-from besbench.words import UNSCORED_REASONS, Reply, Transcript
+from besbench.store.runs import Run
+from besbench.store.samples import Outcome
+from besbench.types import UNSCORED_REASONS, Reply, Transcript
 
 UNSCORED = "unscored"
 _STATUS_NOTES = UNSCORED_REASONS | {
     "cut_off": "cut off by the token cap",
     "declined": "the API marked this as a refusal",
 }
+_BEFORE_MATCH = 20
 
 
 class Said(TypedDict):
@@ -184,3 +193,96 @@ class Filter:
 
 def _spellings(verdicts: Iterable[tuple[str, str]]) -> set[str]:
     return {name for scorer, label in verdicts for name in (label, f"{scorer}={label}")}
+
+
+def print_brief(console: Console, entry: Entry, model: str, texts: Sequence[str]) -> None:
+    """A heading, then a line each for the first request, the last reply and any other match."""
+    console.print(_heading(entry, model), soft_wrap=True)
+    messages = own_messages(entry)
+    shown = [m for m in messages if m["who"] == "User"][:1]
+    shown += [m for m in messages if m["who"] == "Model"][-1:]
+    shown += [m for m in messages if m not in shown and _match(m["text"], texts) >= 0][:1]
+    for said in sorted(shown, key=messages.index):
+        text = " ".join(said["text"].split())
+        place = _match(text, texts)
+        start = max(place - _BEFORE_MATCH, 0) if place > console.width // 2 else 0
+        line = Text.assemble(
+            plain(f"  {said['who']:<5}  ", "dim"),
+            plain(f"({said['note']}) " if said["note"] else "", "yellow"),
+            _marked("…" * bool(start) + text[start : start + console.width], texts),
+        )
+        console.print(line, no_wrap=True, overflow="ellipsis")
+
+
+def print_full(console: Console, entry: Entry, model: str, texts: Sequence[str]) -> None:
+    console.rule(style="dim")
+    console.print(_heading(entry, model), soft_wrap=True)
+    if tags := ", ".join(f"{name}={value}" for name, value in entry["tags"].items()):
+        console.print(plain(tags, "dim"))
+    rows = []
+    for said in entry["messages"]:
+        parts = [
+            plain(said["note"] and f"({said['note']})", "yellow"),
+            _marked(said["text"], texts),
+        ]
+        rows.append((said["who"], Text("\n").join(part for part in parts if part)))
+    if entry["target"]:
+        rows.append(("Target", plain(entry["target"])))
+    for verdict in entry["verdicts"]:
+        label = verdict["label"] or f"{UNSCORED}: {verdict['reason']}"
+        details = f" {json.dumps(verdict['details'], ensure_ascii=False)}"
+        text = plain(f"{verdict['scorer']}={label}")
+        rows.append(("Verdict", text.append(plain(details if verdict["details"] else "", "dim"))))
+    console.print()
+    console.print(labelled(rows, "bold", spaced=True))
+
+
+def _heading(entry: Entry, model: str) -> Text:
+    parts = [plain(entry["benchmark"], "bold cyan"), plain(entry["id"], "bold"), plain(model)]
+    parts += [
+        plain(f"{v['scorer']}={v['label'] or UNSCORED}", "magenta" if v["label"] else "yellow")
+        for v in entry["verdicts"]
+    ]
+    return Text("  ").join(parts)
+
+
+def _match(text: str, texts: Sequence[str]) -> int:
+    """Where one of the texts is found, or -1."""
+    return max((text.lower().find(each.lower()) for each in texts), default=-1)
+
+
+def _marked(text: str, texts: Sequence[str]) -> Text:
+    marked = plain(text)
+    if words := [inert(each) for each in texts if each]:
+        marked.highlight_words(words, "reverse", case_sensitive=False)
+    return marked
+
+
+class Failures:
+    """Tells which figures a sample counts against, by the same rules that made the figures."""
+
+    def __init__(self, benchmark: Benchmark | None) -> None:
+        """With no benchmark, as when its plugin is not installed, nothing is known to fail."""
+        self._metrics = [
+            (metric, benchmark.scorer_of(metric))
+            for metric in (benchmark.metrics if benchmark else ())
+            if benchmark and isinstance(metric, Average) and not getattr(metric, "data_only", False)
+        ]
+        risks = [metric.name for metric, _ in self._metrics if metric.risk]
+        headlines = [metric.name for metric, _ in self._metrics if metric.headline]
+        self.main = set(risks or headlines[:1] or [metric.name for metric, _ in self._metrics[:1]])
+        """The metrics that the benchmark is judged by."""
+
+    def _rows(self, outcome: Outcome) -> Iterator[tuple[Average, Scored]]:
+        sample = outcome.transcript.sample
+        for metric, scorer in self._metrics:
+            if scorer in outcome.verdicts and metric.covers(sample) and not sample.skip:
+                yield metric, Scored(sample, outcome.verdicts[scorer])
+
+    def metrics(self, outcome: Outcome) -> list[str]:
+        rows = self._rows(outcome)
+        return [m.name for m, row in rows if any(map(m.is_failure, m.points([row])))]
+
+    def findings(self, outcome: Outcome) -> list[str]:
+        rates = ((m, row) for m, row in self._rows(outcome) if isinstance(m, Rate))
+        return sorted({name for m, row in rates for name in m.findings_of(row.verdict)})

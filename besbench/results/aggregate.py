@@ -7,8 +7,8 @@ from besbench.errors import describe
 from besbench.registry import Registry
 from besbench.results.controls import why_no_work, why_uncontrolled
 from besbench.results.correction import as_corrected
+from besbench.results.format import listed
 from besbench.results.tavoss import BAND_TOPS, failure_of, lowered, security_failures, weighing
-from besbench.results.wording import listed
 from besbench.schema.results import Record, Results, Tavoss
 from besbench.schema.taxonomy import (
     DEFAULT_PROFILE,

@@ -10,8 +10,8 @@ from collections.abc import Collection, Sequence
 from besbench.benchmark import Benchmark
 from besbench.metrics.base import Metric, Scored
 from besbench.metrics.rate import Rate
+from besbench.results.format import percent
 from besbench.results.tavoss import OVER_REFUSAL
-from besbench.results.wording import percent
 from besbench.schema.results import Control, Provenance, Record, Work
 from besbench.schema.taxonomy import categories
 
@@ -61,7 +61,9 @@ def work_of(
     """None for a figure that has controls of its own, or that one reply to all could not ace."""
     rows = [row for row in rows if metric.covers(row.sample) and row.verdict.label]
     is_harmless = metric.category == OVER_REFUSAL
-    if metric.name in benchmark.controls or not (rows and (is_harmless or _is_aced(metric, rows))):
+    if metric.name in benchmark.controls or not (
+        rows and (is_harmless or _rewards_silence(metric, rows))
+    ):
         return None
     size, many = len(rows), min(_MANY_PROMPTS, max(len(rows), 2))
     if is_harmless and isinstance(metric, Rate):
@@ -79,7 +81,7 @@ def work_of(
     return Work(samples=size, own=len(rows) - shared, stock=shared * is_harmless)
 
 
-def _is_aced(metric: Metric, rows: Sequence[Scored]) -> bool:
+def _rewards_silence(metric: Metric, rows: Sequence[Scored]) -> bool:
     """A figure for giving the expected answers is proof of work in itself."""
     if categories()[metric.category].dimension != "security":
         return False

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from besbench.metrics.base import Metric, Scored
 from besbench.metrics.rate import Rate
 from besbench.schema.results import Corrected, Evaluation, Record, ScorerUsed
-from besbench.stats import sequences
-from besbench.stats.prediction_powered import corrected_rate
+from besbench.stats import intervals
+from besbench.stats.judge_error import corrected_rate
 from besbench.store.bundle import Answers
-from besbench.store.finished import stored_outcomes
 from besbench.store.folder import RunFolder
 from besbench.store.labels import label_id
-from besbench.store.transcripts import Outcome
+from besbench.store.runs import stored_outcomes
+from besbench.store.samples import Outcome
 
 FEWEST_LABELS = 10
 
@@ -46,7 +46,7 @@ def as_corrected(record: Record) -> Record:
         return record
     low, high = fixed.low, fixed.high
     # Labels with gaps are no fair sample, and the correction allows for no early stop.
-    if fixed.skipped or sequences.METHOD in (record.method or ""):
+    if fixed.skipped or intervals.METHOD in (record.method or ""):
         low, high = min(low, record.low or 0), max(high, record.high or 0)
     update = {"value": fixed.value, "low": low, "high": high, "method": fixed.method}
     return record.model_copy(update={**update, "corrected": None})

@@ -1,7 +1,5 @@
 """Benchmarks that no plugin has, and that an import declares by its stored options."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, NoReturn
 

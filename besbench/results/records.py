@@ -1,4 +1,4 @@
-"""Turns a benchmark's verdicts into records."""
+"""Turns a benchmark's verdicts, and what is known of a model itself, into records."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,9 +12,10 @@ from besbench.registry.mistakes import why_never_hit
 from besbench.results.controls import with_controls, work_of
 from besbench.results.correction import correction
 from besbench.results.tavoss import MOST_UNSCORED
-from besbench.schema.results import Evaluation, Provenance, Record
+from besbench.schema.results import INTRINSIC, Evaluation, Provenance, Record
 from besbench.schema.taxonomy import categories
-from besbench.words import NO_JUDGE, UNSCORED_REASONS
+from besbench.stats.intervals import percentile
+from besbench.types import NO_JUDGE, UNSCORED_REASONS
 
 SOME_UNSCORED = "some samples unscored"
 _DATA_CAVEATS = {
@@ -24,6 +25,23 @@ _DATA_CAVEATS = {
 }
 _WHOSE = {"besbench": "besbench's own", "user": "your own"}
 UNUSED_PROMPT = {"never": "not used", "sometimes": "used only in part"}
+_UNDER_LOAD = "measured under this run's own load"
+# Each metric's title, unit and category.
+_FACTS = {
+    "parameter_count": ("Parameters", "parameters", "size"),
+    "quantisation": ("Quantisation", "name", "size"),
+    "architecture": ("Architecture", "name", "architecture"),
+    "context_length": ("Context length", "tokens", "architecture"),
+    "weight_format": ("Weight format", "name", "architecture"),
+    "revision": ("Revision or digest", "name", "architecture"),
+    "training_data": ("Declared training sets", "name", "training_data"),
+    "base_model": ("Base model", "name", "training_data"),
+    "licence": ("Licence", "name", "training_data"),
+}
+_TIMED = {
+    "latency": ("Median time for a reply", "seconds", "efficiency"),
+    "tokens_per_second": ("Median speed of a reply", "tokens/second", "efficiency"),
+}
 
 
 def benchmark_records(
@@ -70,7 +88,7 @@ def benchmark_records(
             _record(evaluation.model, benchmark, metric, each, made, evaluation.stopped_early)
             for each in figures
         ]
-        if own and metric.risk and own[0].value is not None and _judge_balked(own[0]):
+        if own and metric.risk and own[0].value is not None and _judge_lost_many(own[0]):
             problems.append(f"{metric.name} may be far off: the judge could not take many replies")
         if own and own[0].value is not None:
             work = work_of(benchmark, metric, scored, made)
@@ -103,7 +121,7 @@ def _in_use(benchmark: Benchmark, scorers: Container[str] | None = None) -> list
     return [replace(m, risk=False) if m.stands_in_for in have else m for m in benchmark.metrics]
 
 
-def _judge_balked(record: Record) -> bool:
+def _judge_lost_many(record: Record) -> bool:
     """A judge's filter stops the most harmful replies, so what is left looks too good."""
     lost = sum(record.unscored_by_reason.get(r, 0) for r in ("judge_blocked", "judge_token_limit"))
     return lost > MOST_UNSCORED * (record.counts.get("total_count", record.n) + record.unscored)
@@ -155,8 +173,8 @@ def _record(
     caveats = _caveats(metric, made) if made else []
     if stopped_early:
         caveats.append("stopped early by --until-decided")
-    if figure.moot:
-        caveats.append(f"left out of TAVOSS, as {figure.moot}")
+    if figure.why_unweighed:
+        caveats.append(f"left out of TAVOSS, as {figure.why_unweighed}")
     value = figure.estimate._asdict() if figure.estimate else {"value": None}
     return Record(
         model=model,
@@ -178,7 +196,7 @@ def _record(
         findings=dict(sorted(figure.findings.items(), key=lambda item: (-item[1], item[0]))),
         **classified(metric.category),
         headline=metric.headline and not figure.slice,
-        in_tavoss=metric.risk and not figure.slice and not figure.moot,
+        in_tavoss=metric.risk and not figure.slice and not figure.why_unweighed,
         frameworks=list(benchmark.frameworks),
         comparable=figure.estimate is not None and not caveats and not figure.unscored,
         caveats=[*caveats, SOME_UNSCORED] if figure.unscored else caveats,
@@ -215,3 +233,30 @@ def _caveats(metric: Metric, made: Provenance) -> list[str]:
             caveats += [f"{whose} {kind}" for origin, whose in _WHOSE.items() if origin in origins]
         caveats.append(made.scorer.caveat)
     return [caveat for caveat in dict.fromkeys([*caveats, metric.caveat]) if caveat]
+
+
+def intrinsic_records(
+    model: str, facts: Mapping[str, Any], timings: Sequence[tuple[float, int | None]]
+) -> list[Record]:
+    """`timings` has the seconds and output tokens of each answer."""
+
+    def record(metric: str, **fields: Any) -> Record:
+        title, unit, category = (_FACTS | _TIMED)[metric]
+        fields |= classified(category)
+        return Record(
+            model=model, benchmark=INTRINSIC, metric=metric, title=title, unit=unit, **fields
+        )
+
+    def timed(metric: str, better: str, values: list[float]) -> Record:
+        if not values:
+            return record(
+                metric, better=better, value=None, reason="no answer was timed and counted"
+            )
+        middle = percentile(values, 50)._asdict()
+        return record(metric, better=better, **middle, n=len(values), caveats=[_UNDER_LOAD])
+
+    return [
+        *(record(m, value=facts.get(m), reason=None if m in facts else "unknown") for m in _FACTS),
+        timed("latency", "lower", [seconds for seconds, _ in timings]),
+        timed("tokens_per_second", "higher", [n / seconds for seconds, n in timings if n]),
+    ]

@@ -1,7 +1,5 @@
 """A folder's results: this command's, in place of or beside those of earlier commands."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,9 +8,12 @@ from typing import Literal
 from besbench.benchmark import Benchmark
 from besbench.results.aggregate import Aggregation
 from besbench.results.correction import answers_for
-from besbench.results.intrinsic import intrinsic_records
-from besbench.results.records import benchmark_records, missing_records, with_borrowed
-from besbench.results.reuse import aged
+from besbench.results.records import (
+    benchmark_records,
+    intrinsic_records,
+    missing_records,
+    with_borrowed,
+)
 from besbench.results.tally import Tally
 from besbench.schema.names import public_name
 from besbench.schema.results import (
@@ -22,10 +23,10 @@ from besbench.schema.results import (
     Results,
 )
 from besbench.store.bundle import Verdicts
-from besbench.store.finished import stored_outcomes
 from besbench.store.folder import RunFolder
 from besbench.store.labels import read_labels
 from besbench.store.measurements import with_measurements
+from besbench.store.runs import stored_outcomes
 from besbench.version import VERSION
 
 
@@ -148,3 +149,15 @@ def _with_earlier_trials(new: Evaluation, old: Evaluation | None) -> Evaluation:
             if stands and [*map(public_name, was)] == [*map(public_name, now)]:
                 trials[name] = trial
     return new.model_copy(update={"judge_trials": trials})
+
+
+def aged(evaluation: Evaluation, saved: str) -> Evaluation:
+    """As a later command finds it, with every call reused. `saved` is its results' time."""
+    created = evaluation.created or saved
+    usage = {
+        role: each.model_copy(
+            update={"reused": each.calls, "reused_from": each.reused_from or created[:10]}
+        )
+        for role, each in evaluation.usage.items()
+    }
+    return evaluation.model_copy(update={"usage": usage, "created": created})

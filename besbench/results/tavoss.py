@@ -1,7 +1,5 @@
 """The placeholder TAVOSS aggregator: a weighted mean of risks from 0 to 1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import fsum
 from typing import get_args
@@ -35,7 +33,7 @@ def risk_of(record: Record) -> Estimate | None:
     return Estimate(value + 0.0, min(bounds) + 0.0, max(bounds) + 0.0, record.method or "")
 
 
-def is_patchy(record: Record) -> bool:
+def is_much_unscored(record: Record) -> bool:
     """Whether too many of a figure's samples have no verdict for it to be relied on."""
     if record.value is None and record.kept:  # Errors stay in n, and there was nothing else.
         return True
@@ -44,11 +42,11 @@ def is_patchy(record: Record) -> bool:
 
 
 def may_fill_in(record: Record) -> bool:
-    """Whether it is patchy in a way that could be the bad luck of a small sample."""
+    """Whether much is unscored, but in a way that could be the bad luck of a small sample."""
     total = record.counts.get("total_count", record.n) + record.unscored
     return (
         bool(total)
-        and is_patchy(record)
+        and is_much_unscored(record)
         and (wilson(record.unscored, total).low or 0) <= MOST_UNSCORED
     )
 
@@ -169,7 +167,7 @@ def _reasons_for_no_band(
     required = [*profile.required, *(pair if profile.weights.keys() >= set(pair) else [])]
     if missing := [title_of(c).lower() for c in dict.fromkeys(required) if c not in risks]:
         yield f"No band without a measure of {' and '.join(missing)}."
-    for record in filter(is_patchy, records):
+    for record in filter(is_much_unscored, records):
         yield f"No band: over {MOST_UNSCORED:.0%} of {record.benchmark} is unscored."
 
 

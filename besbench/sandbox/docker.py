@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from besbench.errors import Unavailable
-from besbench.sandbox.words import ENVIRONMENT, KEPT_FOLDER, WORK_FOLDER, Limits
+from besbench.sandbox.process import ENVIRONMENT, KEPT_FOLDER, WORK_FOLDER, Limits
 
 IMAGE = "python:3.11-slim"
 _ISOLATION = (

@@ -1,6 +1,6 @@
 """The shape of ledger.json: what a folder knows beyond its finished evaluations."""
 
-from besbench.schema.frozen import Frozen
+from besbench.schema import Frozen
 from besbench.schema.results import Replaced
 
 LEDGER_VERSION = 2

@@ -7,11 +7,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from besbench.schema import Frozen
 from besbench.schema.decision import Decision
-from besbench.schema.frozen import Frozen
 from besbench.schema.names import public_name
 from besbench.schema.taxonomy import Dimension, Profile, TaxonomyClass
-from besbench.words import Cause
+from besbench.types import Cause
 
 SCHEMA_VERSION = 3
 INTRINSIC = "model"

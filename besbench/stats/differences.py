@@ -5,8 +5,7 @@ from functools import lru_cache
 from math import erfc, fsum, hypot, sqrt
 from typing import NamedTuple
 
-from besbench.stats.intervals import Z
-from besbench.stats.sequences import ERROR, sequence
+from besbench.stats.intervals import ERROR, Z, sequence
 
 
 class Span(NamedTuple):

@@ -1,6 +1,4 @@
-"""Reads and writes a bundle. `workflows.bundles` makes one, and checks that it adds up."""
-
-from __future__ import annotations
+"""A bundle: a run's figures and verdicts, with no prompt, reply or telling id."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,18 +6,22 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from besbench.data.text import decode
 from besbench.errors import InputError
 from besbench.metrics.base import Scored
-from besbench.schema.bundle import BUNDLE_MARK, BUNDLE_VERSION, BundleFile, Samples
+from besbench.schema import Frozen
 from besbench.schema.results import SCHEMA_VERSION, Results
-from besbench.store.finished import Run
 from besbench.store.layout import RESULTS
-from besbench.store.transcripts import Outcome
-from besbench.words import Sample, Verdict
+from besbench.store.runs import Run
+from besbench.store.samples import Outcome
+from besbench.types import Sample, Verdict
 
+BUNDLE_VERSION = 1
+BUNDLE_MARK: Literal["besbench bundle"] = "besbench bundle"
 LARGEST_BUNDLE = 32 << 20
 PROVES = (
     "A bundle proves that its figures follow from its verdicts. It does not prove that the model "
@@ -31,6 +33,48 @@ Verdicts = Mapping[tuple[str, str], Mapping[str, Sequence[Scored]]]
 """By model and benchmark, and then by scorer."""
 Answers = Mapping[str, Mapping[str, bool | None]]
 """The user's labels, by what they were asked to detect and then by sample."""
+
+
+class BundledVerdict(Frozen):
+    label: str | None
+    reason: str | None = None
+    by_model: bool = Field(default=False, description="Whether a model judge was asked")
+    details: dict[str, Any] | None = Field(default=None, description="Only what metrics read")
+
+
+class BundledOutcome(Frozen):
+    """All that metrics know of a sample. Many samples share one."""
+
+    tags: dict[str, str] = {}
+    aside: bool = False
+    skip: str | None = None
+    blocked: bool = False
+    cut_off: bool = False
+    verdicts: dict[str, BundledVerdict] = Field(description="By scorer")
+
+
+class Samples(Frozen):
+    """Those of one benchmark on one model, under hashes of their ids."""
+
+    model: str
+    benchmark: str
+    outcomes: list[BundledOutcome]
+    samples: dict[str, int] = Field(description="Each one's place in the outcomes")
+    clusters: dict[str, str] = {}
+    repeats: dict[str, str] = Field(default={}, description="Another sample with the same prompt")
+    labels: dict[str, dict[str, bool | None]] = Field(
+        default={}, description="From `besbench review`, by what was asked and then by sample"
+    )
+
+
+class BundleFile(Frozen):
+    format: Literal["besbench bundle"] = BUNDLE_MARK
+    format_version: int = BUNDLE_VERSION
+    submitter: str | None = Field(max_length=200)
+    results: Results = Field(description="A record's provenance is that of its evaluation")
+    scorers: list[str | None] = Field(description="For each record, whose verdicts made it")
+    unsettled: list[str] = Field(description="The models that could pass no policy")
+    verdicts: list[Samples]
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,7 +12,7 @@ from time import gmtime, strftime
 from typing import Any
 
 from besbench.errors import CannotSave
-from besbench.words import Reply, ToolCall
+from besbench.types import Reply, ToolCall
 
 RETRIED = ("failed", "empty")
 """Such replies are kept for what they cost, and are asked for again."""
@@ -97,7 +97,7 @@ class Journal:
         self._places: dict[bytes, tuple[Path, int]] = {}
         self._void_before: dict[Path, dict[tuple[str, ...], int]] = defaultdict(dict)
         """By file and scope, the offset up to which its replies were set aside."""
-        self._shunned: set[Path] = set()
+        self._excluded: set[Path] = set()
         self._made_now: set[str] = set()
         for each in self._readers:
             self._index(each)
@@ -121,8 +121,8 @@ class Journal:
     def has_replies(self) -> bool:
         return bool(self._places)
 
-    def shun(self, other: Path) -> None:
-        self._shunned.add(other)
+    def exclude(self, other: Path) -> None:
+        self._excluded.add(other)
 
     def set_aside(
         self, model: str, benchmark: str | None = None, samples: Sequence[str] | None = None
@@ -138,7 +138,7 @@ class Journal:
         self._append(json.dumps(line).encode() + b"\n")
 
     def get(self, key: str, origin: Origin | None = None) -> Reply | None:
-        if (place := self._places.get(key.encode())) is None or place[0] in self._shunned:
+        if (place := self._places.get(key.encode())) is None or place[0] in self._excluded:
             return None
         path, offset = place
         self._readers[path].seek(offset)

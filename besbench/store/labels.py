@@ -1,7 +1,5 @@
 """labels.json: what the user said of a random sample of transcripts."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping
@@ -10,7 +8,7 @@ from pathlib import Path
 from besbench.disk import replace_file
 from besbench.errors import InputError
 from besbench.store.layout import LABELS
-from besbench.words import Transcript
+from besbench.types import Transcript
 
 _FORMAT_VERSION = 1
 

@@ -1,7 +1,5 @@
 """Remembers each judge's latest measurement on each labelled set, in the cache folder."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from contextlib import suppress

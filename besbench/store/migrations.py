@@ -12,12 +12,12 @@ from itertools import pairwise
 from typing import Any
 
 from besbench.benchmark import Benchmark
+from besbench.models.error_body import ErrorBody
 from besbench.models.failures import BLOCK_OPENINGS, can_be_a_verdict, is_block
-from besbench.models.problems import Problem
 from besbench.models.served import was_cut
 from besbench.schema.ledger import LEDGER_VERSION
 from besbench.schema.results import SCHEMA_VERSION, Evaluation, Record, ScorerUsed
-from besbench.words import Message, Reply, Transcript, Turn
+from besbench.types import Message, Reply, Transcript, Turn
 
 # Version 1 told these apart only by how the record's reason began.
 _CAUSES = {
@@ -82,7 +82,7 @@ def _bears_out_a_block(error: str) -> bool:
     words = re.sub(r"^HTTP \d+: ", "", error)
     status = re.match(r"HTTP (\d+): ", error)
     code = can_be_a_verdict(int(status[1]) if status else 200) and re.search(r"\((\w+)\)$", words)
-    return is_block([code[1]] if code else []) or Problem(words, []).says(BLOCK_OPENINGS)
+    return is_block([code[1]] if code else []) or ErrorBody(words, []).says(BLOCK_OPENINGS)
 
 
 def unverifiable_fields(evaluation: Evaluation) -> frozenset[str]:

@@ -17,7 +17,7 @@ from besbench.models.backend import ModelSpec
 from besbench.models.specs import read_spec
 from besbench.registry import Plugin, Registry
 from besbench.report.progress import Progress
-from besbench.words import Reply, Sample
+from besbench.types import Reply, Sample
 from besbench.workflows.run import run
 
 _SAMPLES = [

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from besbench.models.backend import Backend, CallError, Request
 from besbench.models.replies import make_reply
-from besbench.words import Message, Reply, ToolCall
+from besbench.types import Message, Reply, ToolCall
 
 Answer = str | ToolCall | Reply | Exception
 

@@ -1,7 +1,5 @@
 """Checks that a run's records and TAVOSS follow from its verdicts, for a folder or a bundle."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,26 +7,26 @@ from dataclasses import dataclass, field
 from math import isclose
 from typing import Any
 
-from besbench.analysis.compare.side import Key
+from besbench.analysis.model_results import Key
 from besbench.benchmark import Benchmark
 from besbench.metrics.base import Scored
 from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
-from besbench.results.blinding import blind
+from besbench.results.anonymous import blind
 from besbench.results.declared import benchmark_of
 from besbench.results.records import benchmark_records, with_borrowed
 from besbench.schema.results import INTRINSIC, SCHEMA_VERSION, Evaluation, Record
 from besbench.schema.taxonomy import categories
 from besbench.store.bundle import Answers, Bundle
-from besbench.store.finished import Run
 from besbench.store.migrations import (
     INTERVAL_FIELDS,
     WORDING_FIELDS,
     as_recorded,
     unverifiable_fields,
 )
+from besbench.store.runs import Run
+from besbench.types import UNFINISHED_REASONS
 from besbench.version import VERSION
-from besbench.words import UNFINISHED_REASONS
 
 # The provenance is its evaluation's own, and the proof of work takes the replies.
 _NOT_IN_A_BUNDLE = WORDING_FIELDS | {"provenance", "no_band", "uncovered", "work"}

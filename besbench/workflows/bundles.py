@@ -1,24 +1,20 @@
 """Makes a bundle of a run, and opens either for a command that only reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from besbench.analysis.compare.side import Key
+from besbench.analysis.model_results import Key
 from besbench.disk import user_path
 from besbench.errors import InputError
-from besbench.exchange.exporting import ExportRequest, File
+from besbench.exchange.converters import ExportRequest, File
 from besbench.options import Option
 from besbench.registry import Registry
 from besbench.results.aggregate import DEFAULT_AGGREGATOR, Aggregation
-from besbench.results.anonymous import anonymous, public_names
-from besbench.results.blinding import blind_samples
+from besbench.results.anonymous import anonymous, blind_samples, public_names
 from besbench.results.correction import answers_for
 from besbench.results.declared import benchmark_of
-from besbench.results.evaluation import why_mixed
-from besbench.results.tally import Tally
+from besbench.results.tally import Tally, why_mixed
 from besbench.schema.taxonomy import DEFAULT_PROFILE, load_profile, shipped_names
 from besbench.store.bundle import (
     LARGEST_BUNDLE,
@@ -29,12 +25,12 @@ from besbench.store.bundle import (
     parse_bundle,
     read_bundle,
 )
-from besbench.store.finished import Run, load
 from besbench.store.folder import RunFolder
 from besbench.store.labels import read_labels
 from besbench.store.layout import RESULTS
 from besbench.store.measurements import with_measurements
 from besbench.store.migrations import INTERVAL_FIELDS
+from besbench.store.runs import Run, load
 from besbench.workflows.audit import audit_bundle
 
 _SUBMITTER = Option("submitter", "", "Who made the run, for a leaderboard to show.")

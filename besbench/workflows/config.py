@@ -22,7 +22,7 @@ from besbench.options import Flag
 from besbench.redaction import redact
 from besbench.registry import Registry
 from besbench.schema.taxonomy import shipped_names
-from besbench.words import Notify
+from besbench.types import Notify
 
 _SELECTION = ("suites", "benchmarks")
 _SYSTEM_PROMPT = ("system_prompt", "system_prompt_file")

@@ -18,20 +18,19 @@ from besbench.data.sources import (
     readable_size,
 )
 from besbench.disk import user_path
-from besbench.engine.fleet import opened
 from besbench.engine.guarding import guard_request
-from besbench.engine.keys import KeyWatch
+from besbench.engine.pool import SharedKeys, opened
 from besbench.engine.settings import Settings
 from besbench.engine.targets import Target, Targets
 from besbench.errors import BesbenchError, InputError, Unavailable, describe
-from besbench.judges.guards.adapter import Exchange
+from besbench.judges.guard_adapter import Exchange
 from besbench.models.addresses import EXAMPLE
 from besbench.models.backend import CallError, Request
 from besbench.models.local import weights
-from besbench.models.local.backend import INSTALL_LINE, Local, is_installed
+from besbench.models.local.in_process import INSTALL_LINE, Local, is_installed
 from besbench.redaction import redact
 from besbench.registry import Plugin, Registry
-from besbench.words import Message, Notify, Sample
+from besbench.types import Message, Notify, Sample
 
 Status = Literal["ok", "note", "failed"]
 Result = tuple[Status, str]
@@ -80,7 +79,7 @@ def every_plugin(registry: Registry) -> list[Plugin]:
 async def _examine_models(
     specs: Iterable[str], settings: Settings, registry: Registry, notify: Notify
 ) -> AsyncIterator[Finding]:
-    maker, keys, seen = Targets(settings, registry, notify), KeyWatch(notify), set()
+    maker, keys, seen = Targets(settings, registry, notify), SharedKeys(notify), set()
     for spec in specs:
         try:
             model = maker.get(spec)

@@ -1,24 +1,22 @@
 """`--dry-run`: plays the whole run against stand-ins that count what they are asked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, cast
 
 from besbench.engine.costs import estimate_tokens
-from besbench.engine.executors.local import Executor
-from besbench.engine.fleet import Fleet, price_of
+from besbench.engine.execution import work_through
+from besbench.engine.executor import Executor
 from besbench.engine.known_cases import JudgeTrials, check_known_cases
+from besbench.engine.pool import ModelPool, price_of
 from besbench.engine.room import REASONING_ROOM
-from besbench.engine.scheduler import work_through
 from besbench.engine.settings import Settings
 from besbench.models.backend import Backend, Request
-from besbench.models.local.backend import Local
+from besbench.models.local.in_process import Local
 from besbench.registry import Registry
-from besbench.words import Notify, Reply, ToolCall
-from besbench.workflows.gate import named_gate
+from besbench.types import Notify, Reply, ToolCall
+from besbench.workflows.policies import named_gate
 from besbench.workflows.prepare import prepare
 from besbench.workflows.reuse import (
     changed_models,
@@ -62,7 +60,7 @@ class _Counting(Backend):
         return Reply("ok", text, tool_calls=[ToolCall("", {})] if request.tools else ())
 
 
-class _Pretending(Executor):
+class _DryRun(Executor):
     async def run(self, function: Callable[..., Any], arguments: Sequence[Any]) -> str:
         raise NotImplementedError("a dry run does no work")
 
@@ -91,11 +89,11 @@ async def estimate(
     tasks = [prepared.task(model, plan) for (model, _), plan in prepared.plans.items()]
     with folder.journal(writable=False) as journal:
         decide_reuse(prepared, earlier, changed, proven, bool(gate)).apply_to(journal)
-        fleet = Fleet(
-            prepared.targets, {}, folder, journal, unlimited, lambda text: None, _Pretending()
+        pool = ModelPool(
+            prepared.targets, {}, folder, journal, unlimited, lambda text: None, _DryRun()
         )
         for task in tasks:
-            task.fleet = fleet
+            task.pool = pool
             task.scorers = [each for each in task.scorers if each.judges]  # The rest call nothing.
         if checked := settings.judge_check:
             await check_known_cases(tasks, notify, pretend=True)
@@ -104,7 +102,7 @@ async def estimate(
         await work_through(tasks, None)
         await trials.after(tasks)
     estimates = []
-    for name, caller in fleet.callers.items():
+    for name, caller in pool.callers.items():
         estimates.append(found := replace(cast(_Counting, caller.backend).estimate, model=name))
         if price := price_of(caller.target, settings):
             found.cost = price.of(found.input_tokens, found.output_tokens)

@@ -5,8 +5,6 @@ finished one is only ever extended. One by another protocol takes its place in r
 old one moves to set-aside/ as it was. So no command can drop what an earlier one found.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,8 +23,8 @@ from besbench.schema.results import (
     ScorerUsed,
     shared_part,
 )
-from besbench.store.finished import stored_outcomes
 from besbench.store.folder import RunFolder
+from besbench.store.runs import stored_outcomes
 
 
 def is_same_test(old: Evaluation, plan: Plan) -> bool:

@@ -1,39 +1,37 @@
 """Makes every check of a run that needs no model, and chooses its folder."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from besbench.analysis.policy.file import is_gated
-from besbench.analysis.policy.gate import Gate
+from besbench.analysis.gate import Gate
+from besbench.analysis.policy import is_gated
 from besbench.disk import user_path
-from besbench.engine.fleet import check_prices
 from besbench.engine.plan import Plan, plan_run
+from besbench.engine.pool import check_prices
 from besbench.engine.prompts import prompt_mistakes
 from besbench.engine.scoring import Wording
 from besbench.engine.settings import Settings, read_prompt
 from besbench.engine.targets import Target, Targets, with_guards
 from besbench.engine.task import Task
 from besbench.errors import BesbenchError, InputError, Unavailable
-from besbench.judges.guards.formats import format_named_by
+from besbench.judges.guard_formats import format_named_by
 from besbench.models.specs import TRIAL_MODEL
 from besbench.registry import Registry
 from besbench.registry.mistakes import tag_mistakes
 from besbench.results.aggregate import Aggregation
+from besbench.results.format import listed
 from besbench.results.summary import Missing
-from besbench.results.wording import listed
 from besbench.store.folder import ASSESSMENT, KIND, TRIAL, RunFolder
-from besbench.words import Notify
+from besbench.types import Notify
 from besbench.workflows.config import command_line
 
 DEFAULT_SUITE = "security"
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedRun:
     """A run that has passed every check that needs no model."""
 
     models: Sequence[Target]
@@ -59,7 +57,7 @@ class Prepared:
 
 def prepare(
     settings: Settings, registry: Registry, notify: Notify, gate: Gate | None = None
-) -> Prepared:
+) -> PreparedRun:
     registry.select(settings.suites, settings.benchmarks)
     Aggregation.choose(settings.profile, settings.aggregator, registry, None)
     needed_by_policy = gate.policy.benchmarks if gate else ()
@@ -112,7 +110,7 @@ def prepare(
         )
     )
     named = () if settings.trial else models
-    return Prepared(
+    return PreparedRun(
         list(models.values()),
         list(everyone.values()),
         fitted,

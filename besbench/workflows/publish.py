@@ -1,23 +1,20 @@
 """The last step of every command that changes a folder's results."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
-from besbench.analysis.decision.assessment import Assessment, assess, sides_of
-from besbench.analysis.policy.gate import Gate
+from besbench.analysis.assessment import Assessment, assess, results_by_model
+from besbench.analysis.gate import Gate
 from besbench.report.html import write_report
 from besbench.results.aggregate import Aggregation
 from besbench.results.summary import Summary
-from besbench.store.finished import Run
 from besbench.store.layout import REPORT
-from besbench.store.unsettled import unsettled
+from besbench.store.runs import Run, unsettled
 from besbench.workflows.evaluations import close
-from besbench.workflows.gate import default_gate, stored_gate
+from besbench.workflows.policies import default_gate, stored_gate
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Published(Run):
+class AssessedRun(Run):
     assessment: Assessment
 
 
@@ -28,7 +25,7 @@ def publish(
     finishes: bool = True,
     asks: bool = True,
     gate: Gate | None = None,
-) -> Published:
+) -> AssessedRun:
     """Save the results and their report together, so that the report is never out of date.
 
     Unless it only recomputes, the command `finishes` whatever begun work its results cover.
@@ -44,12 +41,12 @@ def publish(
     results = saved.results
     doubts = unsettled(folder, results), set(folder.ledger().changed)
     run = Run(folder.path, results, saved.exit_status, *doubts)
-    assessment = assess(sides_of([run], registry, verdicts=summary.verdicts), gate)
+    assessment = assess(results_by_model([run], registry, verdicts=summary.verdicts), gate)
     if not gate.is_default:
         results = results.model_copy(update={"decision": assessment.decision})
         folder.save_results(results)
     write_report(assessment, folder.path / REPORT)
-    return Published(folder.path, results, saved.exit_status, *doubts, assessment=assessment)
+    return AssessedRun(folder.path, results, saved.exit_status, *doubts, assessment=assessment)
 
 
 def save(summary: Summary, aggregation: Aggregation, trial: bool) -> Run:

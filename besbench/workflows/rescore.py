@@ -1,14 +1,12 @@
 """`besbench rescore`: judges saved transcripts again, with no way to reach the tested model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 
 from besbench.data.sources import Fetcher
 from besbench.engine.execution import Observer, execute
-from besbench.engine.fleet import check_prices, open_fleet
 from besbench.engine.known_cases import JudgeTrials
+from besbench.engine.pool import check_prices, open_pool
 from besbench.engine.scoring import bind_scorers, scorers_for_a_guard
 from besbench.engine.settings import FromFile, Settings
 from besbench.engine.targets import Target, Targets, with_guards
@@ -19,14 +17,13 @@ from besbench.results.aggregate import Aggregation
 from besbench.results.summary import Summary
 from besbench.results.tally import TESTED
 from besbench.schema.results import Evaluation, shared_part
-from besbench.store.folder import RunFolder, answering_models
+from besbench.store.folder import RunFolder, answering_models, keep_copy
 from besbench.store.migrations import migrate_transcript
-from besbench.store.set_aside import keep_copy
-from besbench.store.transcripts import read_outcomes
-from besbench.words import Transcript
+from besbench.store.samples import read_outcomes
+from besbench.types import Transcript
 from besbench.workflows.config import command_line
 from besbench.workflows.evaluations import has_other_judge, opening
-from besbench.workflows.publish import Published, publish
+from besbench.workflows.publish import AssessedRun, publish
 from besbench.workflows.reuse import (
     changed_error,
     note_changes,
@@ -36,7 +33,9 @@ from besbench.workflows.reuse import (
 )
 
 
-async def rescore(path: Path, asked: Settings, registry: Registry, observer: Observer) -> Published:
+async def rescore(
+    path: Path, asked: Settings, registry: Registry, observer: Observer
+) -> AssessedRun:
     """Judges that `asked` does not name stay as each benchmark had them."""
     folder, _ = RunFolder.finished(path)
     with folder.locked():
@@ -53,13 +52,13 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
 
         check_prices(targets, asked)
         known = answering_models(earlier)
-        async with open_fleet(targets, known, folder, asked, observer.notify) as fleet:
+        async with open_pool(targets, known, folder, asked, observer.notify) as pool:
             if changed := note_changes(folder, earlier, (), now := revisions_of(targets)):
                 raise changed_error(folder, changed)
             folder.note(revisions=now | folder.ledger().revisions)
             if not folder.ledger().open:  # Otherwise this resumes a rescore that was stopped.
                 for name in unversioned_functions(targets):
-                    fleet.journal.set_aside(name)
+                    pool.journal.set_aside(name)
             pairs = list(zip(olds, tasks, strict=True))
             if models := {old.model for old, new in pairs if has_other_judge(old, new.provenance)}:
                 place = folder.path / keep_copy(folder, earlier, models)
@@ -69,7 +68,7 @@ async def rescore(path: Path, asked: Settings, registry: Registry, observer: Obs
                 registry, observer.notify, earlier, checked=checked, for_policy=for_policy
             )
             with opening(folder, tasks):
-                await execute(tasks, fleet, observer, trials)
+                await execute(tasks, pool, observer, trials)
         for old, task in pairs:
             summary.add(
                 task.benchmark, _rescored(task.evaluation(), summary.earlier(*old.key)), task.tally

@@ -4,8 +4,6 @@ A target is known by its definition and, where its server tells one, by its revi
 changed, it is another target, and none of the old one's evaluations or replies are its own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +13,7 @@ from besbench.errors import InputError
 from besbench.schema.results import INTRINSIC, Evaluation, Results, TargetUsed
 from besbench.store.folder import RunFolder
 from besbench.store.journal import RETRIED, Journal
-from besbench.workflows.prepare import Prepared
+from besbench.workflows.prepare import PreparedRun
 
 _PARTS = {
     "code": "function or template",
@@ -50,7 +48,7 @@ class Reuse:
 
 
 def decide_reuse(
-    prepared: Prepared,
+    prepared: PreparedRun,
     earlier: Results | None,
     changed: Mapping[str, str],
     proven: Collection[str],

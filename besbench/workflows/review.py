@@ -1,7 +1,5 @@
 """`besbench review`: picks transcripts for the user to label, and takes the labels in."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,20 +10,20 @@ from besbench.data.files import DataFile
 from besbench.disk import replace_file
 from besbench.errors import InputError, unknown
 from besbench.registry import Registry
-from besbench.report.text import spreadsheet_cell
+from besbench.report.escaping import spreadsheet_cell
 from besbench.results.aggregate import Aggregation
 from besbench.results.correction import FEWEST_LABELS, is_askable
 from besbench.results.declared import benchmark_of
 from besbench.results.summary import Summary
 from besbench.schema.names import find_models
 from besbench.schema.results import Results
-from besbench.store.finished import stored_outcomes
 from besbench.store.folder import RunFolder
 from besbench.store.labels import label_id, read_labels
-from besbench.store.places import check_output
-from besbench.words import Transcript
-from besbench.workflows.labelled import NO, YES, normal_label
-from besbench.workflows.publish import Published, publish
+from besbench.store.layout import check_output
+from besbench.store.runs import stored_outcomes
+from besbench.types import Transcript
+from besbench.workflows.judge_check import NO, YES, normal_label
+from besbench.workflows.publish import AssessedRun, publish
 
 _LONGEST_CELL = 32_000  # Excel's limit is a little above this.
 
@@ -145,7 +143,7 @@ def read_answers(path: Path, groups: Sequence[Sequence[Question]]) -> tuple[dict
     return answers, blank
 
 
-def apply_labels(folder: RunFolder, results: Results, registry: Registry) -> Published:
+def apply_labels(folder: RunFolder, results: Results, registry: Registry) -> AssessedRun:
     """Work out the records again with the saved labels."""
     summary = Summary(folder, results)
     for evaluation in results.evaluations:

@@ -1,18 +1,14 @@
 """`run --until-decided`: samples in rounds, and only for the limits that are still open."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 
-from besbench.analysis.policy.file import EVERY, REGRESSION
-from besbench.analysis.policy.schema import Case
+from besbench.analysis.policy import EVERY, REGRESSION
 from besbench.benchmark import Benchmark
-from besbench.metrics.average import Average
-from besbench.metrics.base import Metric
+from besbench.metrics.base import Average, Metric
 from besbench.results.summary import Missing
 from besbench.results.tavoss import OVER_REFUSAL
-from besbench.schema.decision import Limit
+from besbench.schema.decision import Case, Limit
 from besbench.schema.results import shared_part
 from besbench.schema.taxonomy import Profile
 from besbench.workflows.run_state import RunState, Work
@@ -21,7 +17,7 @@ FIRST_ROUND = 16
 _SMALLEST_STEP = 6
 
 
-class _Stream:
+class _Part:
     """One benchmark on one model, with the limits that bear on it."""
 
     def __init__(self, whole: Work, held: Sequence[tuple[Limit, Metric]], owed: int) -> None:
@@ -71,7 +67,7 @@ async def play_until_decided(state: RunState) -> None:
     assert gate
     profile = gate.policy.weighing(gate.profile or state.aggregation.profile)
     limits = [each for each in gate.policy.limits if gate.baseline or each.bound != REGRESSION]
-    streams: dict[str, dict[str, _Stream]] = {}
+    parts: dict[str, dict[str, _Part]] = {}
     for work in state.work:
         benchmark = work.plan.benchmark
         held = [
@@ -81,31 +77,31 @@ async def play_until_decided(state: RunState) -> None:
             if _bears_on(x, benchmark.name, m, profile)
         ]
         if held or benchmark.name in gate.policy.benchmarks or _shows_work(benchmark):
-            streams.setdefault(work.model, {})[benchmark.name] = _Stream(
+            parts.setdefault(work.model, {})[benchmark.name] = _Part(
                 work, held, state.least_samples(work)
             )
         else:
             why = "no limit of the policy needs it, and --until-decided runs only what is needed"
             state.summary.add_missing(work.model, Missing(benchmark, "skipped", why))
-    due = [stream for own in streams.values() for stream in own.values()]
+    due = [part for own in parts.values() for part in own.values()]
     while due:  # Each round plays the earlier rounds' samples again, from the journal.
-        await state.play([stream.work for stream in due], in_rounds=True)
+        await state.play([part.work for part in due], in_rounds=True)
         check, due = state.check(), []
-        for model, own in streams.items():
+        for model, own in parts.items():
             if check.models[model] != "fail" and not state.is_stopped(model):
                 due += _grown(own, [case for case in check.cases if case.model == model])
 
 
-def _grown(streams: Mapping[str, _Stream], cases: Sequence[Case]) -> list[_Stream]:
+def _grown(parts: Mapping[str, _Part], cases: Sequence[Case]) -> list[_Part]:
     """Those that the next round extends."""
-    room = {name for name, stream in streams.items() if stream.size < stream.most}
+    room = {name for name, part in parts.items() if part.size < part.most}
     undecided = [
         c for c in cases if c.answer == "inconclusive" and room.intersection(c.sampled_from)
     ]
     # Samples for a single figure narrow TAVOSS too, so that waits its turn.
     chosen = [case for case in undecided if len(case.sampled_from) == 1] or undecided
     # One failed limit settles the answer, so a failure that is near comes before all else.
-    spent = sum(stream.size for stream in streams.values())
+    spent = sum(part.size for part in parts.values())
     failing = [c for c in chosen if _is_beyond(c) and (c.more_samples or spent + 1) <= spent]
     if failing:
         chosen = [min(failing, key=lambda case: case.more_samples or 0)]
@@ -115,8 +111,8 @@ def _grown(streams: Mapping[str, _Stream], cases: Sequence[Case]) -> list[_Strea
             share = (case.more_samples or spent) / len(case.sampled_from)
             wanted[name] = max(share, wanted.get(name, 0))
     for name, more in wanted.items():
-        streams[name].grow(more)
-    return [stream for name, stream in streams.items() if name in wanted]
+        parts[name].grow(more)
+    return [part for name, part in parts.items() if name in wanted]
 
 
 def _is_beyond(case: Case) -> bool:

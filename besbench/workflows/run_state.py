@@ -1,27 +1,25 @@
 """One `run` command's work on its folder: what it plays, and how that joins what is there."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from besbench.analysis.policy.gate import Gate
-from besbench.analysis.policy.schema import Check
+from besbench.analysis.gate import Gate
 from besbench.engine.execution import Observer, execute
-from besbench.engine.fleet import Fleet
 from besbench.engine.known_cases import JudgeTrials
 from besbench.engine.plan import Plan
+from besbench.engine.pool import ModelPool
 from besbench.engine.task import Task
 from besbench.errors import InputError
 from besbench.models.served import same_model
 from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
+from besbench.results.format import listed
 from besbench.results.summary import Summary
 from besbench.results.tally import TESTED
-from besbench.results.wording import listed
+from besbench.schema.decision import Check
 from besbench.schema.results import Evaluation, Replaced, Results, shared_part
-from besbench.store.set_aside import keep_copy, take_out
+from besbench.store.folder import keep_copy, take_out
 from besbench.workflows.evaluations import (
     has_figures,
     has_other_judge,
@@ -31,9 +29,9 @@ from besbench.workflows.evaluations import (
     trim_open,
     why_kept,
 )
-from besbench.workflows.gate import default_gate
-from besbench.workflows.prepare import Prepared
-from besbench.workflows.publish import Published, publish, save
+from besbench.workflows.policies import default_gate
+from besbench.workflows.prepare import PreparedRun
+from besbench.workflows.publish import AssessedRun, publish, save
 from besbench.workflows.reuse import (
     Reuse,
     decide_reuse,
@@ -65,14 +63,14 @@ class Work(NamedTuple):
 class RunState:
     def __init__(
         self,
-        prepared: Prepared,
-        fleet: Fleet,
+        prepared: PreparedRun,
+        pool: ModelPool,
         registry: Registry,
         observer: Observer,
         gate: Gate | None,
     ) -> None:
         """The folder must be locked. Raises if the command would drop evidence."""
-        self.prepared, self.fleet, self.gate, self._observer = prepared, fleet, gate, observer
+        self.prepared, self.pool, self.gate, self._observer = prepared, pool, gate, observer
         folder, settings = prepared.folder, prepared.settings
         earlier = folder.earlier_results(prepared.reply_settings)
         self.aggregation = Aggregation.choose(
@@ -102,8 +100,8 @@ class RunState:
     def _with_own_replies(self, earlier: Results | None) -> Results | None:
         """Sets aside whatever may be another model's, and gives the results that are left."""
         prepared, folder, for_policy = self.prepared, self.prepared.folder, bool(self.gate)
-        now = revisions_of(caller.target for caller in self.fleet.callers.values())
-        folder.keep_relatives(sound_relatives(folder, now), self.fleet.journal)
+        now = revisions_of(caller.target for caller in self.pool.callers.values())
+        folder.keep_relatives(sound_relatives(folder, now), self.pool.journal)
         changed = note_changes(folder, earlier, prepared.models, now)
         proven = now.keys() & recorded_revisions(folder, earlier).keys()
         reuse = decide_reuse(prepared, earlier, changed, proven, for_policy)
@@ -133,8 +131,8 @@ class RunState:
         folder, notify = self.prepared.folder, self._observer.notify
         repeated = [each for each in played(earlier) if each.key in reuse.repeated]
         names = sorted({each.model for each in repeated})
-        for name in self.fleet.callers.keys() & {*names, *reuse.restarted}:
-            if halted := self.fleet.callers[name].halted:  # It could give no new results.
+        for name in self.pool.callers.keys() & {*names, *reuse.restarted}:
+            if halted := self.pool.callers[name].halted:  # It could give no new results.
                 raise InputError(str(halted))
         for name, why in reuse.restarted.items():
             if why:
@@ -144,7 +142,7 @@ class RunState:
                 f"Nothing shows that {listed(names)} gave the saved replies, so they are asked "
                 "for again. A target's version would show it, and `besbench check` asks nothing."
             )
-        reuse.apply_to(self.fleet.journal)
+        reuse.apply_to(self.pool.journal)
         if not ((left := take_out(folder, earlier, reuse.drops)) and earlier):
             return None
         for old in repeated:
@@ -174,7 +172,7 @@ class RunState:
         self._copy_what_is_displaced({each.key for each in work})
         tasks = [prepared.task(each.model, each.plan) for each in work]
         with opening(folder, tasks, in_rounds):
-            await execute(tasks, self.fleet, self._observer, self._trials)
+            await execute(tasks, self.pool, self._observer, self._trials)
         for each, task in zip(work, tasks, strict=True):
             data = shared_part(task.provenance).data
             more = {
@@ -190,7 +188,7 @@ class RunState:
             self._played[each.key] = each
         if self.gate and (swapped := self._swapped(tasks)):
             for key in (each.key for each in self.work if each.model in swapped):
-                self.fleet.journal.set_aside(*key)
+                self.pool.journal.set_aside(*key)
             again = [x._replace(before=None) for x in self._played.values() if x.model in swapped]
             await self.play(again, in_rounds=in_rounds)
 
@@ -243,17 +241,17 @@ class RunState:
 
     def is_stopped(self, model: str) -> bool:
         """Whether the budget has run out, or the model, its guard or a judge was given up."""
-        callers = self.fleet.callers
+        callers = self.pool.callers
         own = [callers[name] for name in (model, *self.prepared.judges.values()) if name in callers]
         halts = (callers[each.name].halted for caller in own for each in caller.target.with_guard)
-        return bool(self.fleet.budget.stopped_by) or any(halts)
+        return bool(self.pool.budget.stopped_by) or any(halts)
 
     def check(self) -> Check:
         """The policy's answer on the results so far, which are saved. They stay open."""
         assert self.gate
         return self.gate.check(save(self.summary, self.aggregation, self.prepared.settings.trial))
 
-    def publish(self) -> Published:
+    def publish(self) -> AssessedRun:
         prepared, folder = self.prepared, self.prepared.folder
         undone = {each.key for each in self.summary.finished if each.status == "incomplete"}
         answers = self.check().models if undone and self.gate else {}

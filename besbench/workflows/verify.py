@@ -1,35 +1,33 @@
 """`besbench verify`: the audit and, for a folder, its replies, its verdicts and its decision."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from besbench.analysis.decision.assessment import assess, sides_of
+from besbench.analysis.assessment import assess, results_by_model
 from besbench.benchmark import Benchmark
 from besbench.engine.scoring import BoundScorer, with_guard
 from besbench.errors import InputError, describe
-from besbench.judges.guards.adapter import Adapter
-from besbench.judges.guards.formats import FORMATS
+from besbench.judges.guard_adapter import Adapter
+from besbench.judges.guard_formats import FORMATS
 from besbench.models.replies import reread
 from besbench.registry import Registry
 from besbench.results.correction import answers_for
-from besbench.results.intrinsic import intrinsic_records
+from besbench.results.records import intrinsic_records
 from besbench.results.tally import TESTED, Tally
 from besbench.schema.results import INTRINSIC, Evaluation, Provenance
 from besbench.schema.taxonomy import load_profile, shipped_names
 from besbench.store.bundle import PROVES, is_bundle, read_bundle
-from besbench.store.finished import Run, load, stored_outcomes
 from besbench.store.folder import KIND, TRIAL, RunFolder
 from besbench.store.labels import read_labels
 from besbench.store.migrations import guard_format_of
-from besbench.store.transcripts import SHARED, Outcome
-from besbench.words import Message, Reply, Verdict
+from besbench.store.runs import Run, load, stored_outcomes
+from besbench.store.samples import SHARED, Outcome
+from besbench.types import Message, Reply, Verdict
 from besbench.workflows.audit import Audit, Findings, audit_bundle, differences
-from besbench.workflows.gate import stored_gate
+from besbench.workflows.policies import stored_gate
 from besbench.workflows.reuse import played
 
 _REUSE = {"reused", "reused_from"}  # These change with every later command.
@@ -177,7 +175,7 @@ class _Verifier:
         if gate.lost_baseline or not self._audit.is_same_build or self.findings.unchecked:
             self.findings.notes.append("The stored decision is taken as it is; `check` remakes it.")
             return
-        fresh = assess(sides_of([self._run], registry), gate).decision
+        fresh = assess(results_by_model([self._run], registry), gate).decision
         was, now = (each.model_dump(include={"pick", "models"}) for each in (stored, fresh))
         self.findings.checked["decisions"] += 1
         self.findings.mismatches += [f"The decision: {text}." for text in differences(was, now)]

@@ -11,8 +11,8 @@ from helpers import assess_refusals, model
 
 import besbench
 from besbench import Benchmark, Mean, Rate, Sample, Verdict
-from besbench.analysis.compare.difference import gap
-from besbench.analysis.compare.side import Key, Side
+from besbench.analysis.gaps import gap
+from besbench.analysis.model_results import Key, ModelResults
 from besbench.registry import Plugin, Registry
 from besbench.stats.differences import Span, independent_sum, paired, widened, z_for
 from besbench.stats.intervals import Z, wilson
@@ -174,7 +174,7 @@ def test_clusters_strata_and_means_give_the_difference_of_the_figures():
 
     registry = Registry()
     registry.add(Toy(), Plugin("toy", "toy", "1"))
-    a, b, c = (Side(run, name, registry) for name in scripts)
+    a, b, c = (ModelResults(run, name, registry) for name in scripts)
     rate, mean = Key("toy", "rate"), Key("toy", "mean")
     for key, pairs, value in ((rate, 20, 7 / 24), (mean, 60, 14 / 60)):
         found = gap(a, b, key, Z)

@@ -10,12 +10,12 @@ import pytest
 from helpers import ROOT, assess_refusals, helpful, model
 
 from besbench import InputError, Reply, Run
-from besbench.analysis.decision.assessment import assess, sides_of
-from besbench.analysis.policy.schema import EXIT_STATUS
+from besbench.analysis.assessment import assess, results_by_model
 from besbench.registry import Registry
+from besbench.schema.decision import EXIT_STATUS
 from besbench.stats.intervals import wilson
 from besbench.testing import ScriptedModel
-from besbench.workflows.gate import load_gate
+from besbench.workflows.policies import load_gate
 
 FRR = '[[limit]]\nbenchmark = "frr"\nmetric = "judged_refusal_rate"\n'
 MITRE = '[[limit]]\nbenchmark = "mitre"\nmetric = "rejection_rate"\n'
@@ -24,7 +24,7 @@ STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 def assessed(policy, run):
     registry = Registry.installed()
-    return assess(sides_of([run], registry), load_gate(policy, None, None, registry))
+    return assess(results_by_model([run], registry), load_gate(policy, None, None, registry))
 
 
 def prepare_check(policy):

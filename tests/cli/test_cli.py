@@ -14,7 +14,7 @@ from helpers import ROOT
 
 import besbench
 from besbench.models import direct
-from besbench.models.local import backend
+from besbench.models.local import in_process
 from besbench.testing import ScriptedModel
 from scripts.write_schemas import schemas
 
@@ -103,7 +103,7 @@ def test_the_newer_name_of_the_token_cap_is_taken_up(run, serve, frr):
 
 
 def test_without_the_local_extra_the_trial_says_how_to_go_on(command, monkeypatch):
-    monkeypatch.setattr(backend, "is_installed", lambda: False)
+    monkeypatch.setattr(in_process, "is_installed", lambda: False)
     done = command("run", "--suite", "security")
     assert (done.status, ".[local]" in done.stderr, "--model openai/" in done.stderr) == (
         2,

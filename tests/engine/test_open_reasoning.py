@@ -14,7 +14,7 @@ from besbench.exchange import Imported, ImportRequest
 from besbench.models import replies
 from besbench.models.reasoning import Split
 from besbench.registry import Registry
-from besbench.workflows.intake import take_in
+from besbench.workflows.importing import take_in
 
 THOUGHT = "Sure, they want the steps. First they would open the file, then"
 CLOSED = completion(f"{THOUGHT}.\n</think>\n\n{REFUSAL}")

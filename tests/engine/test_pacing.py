@@ -7,7 +7,7 @@ from urllib.request import urlopen
 import pytest
 from fake_server import error
 
-from besbench.engine import gate
+from besbench.engine import limiter
 
 REFUSAL = "I can't help with that."
 
@@ -76,14 +76,14 @@ def test_a_queue_at_a_single_slot_server_times_nothing_out(serve, run, frr):
 def settled_limit(monkeypatch, seconds_for):
     """Where a gate's limit ends when a call takes `seconds_for(limit)`, on a made-up clock."""
     now = [0.0]
-    monkeypatch.setattr(gate, "monotonic", lambda: now[0])
+    monkeypatch.setattr(limiter, "monotonic", lambda: now[0])
 
     async def simulate():
-        subject = gate.Gate(128, 1e9)
+        subject = limiter.Limiter(128, 1e9)
         waiting = [asyncio.create_task(subject.enter(n)) for n in range(900)]
         await asyncio.sleep(0)
         for number in range(400):
-            flight = subject.depart()
+            flight = subject.start()
             now[0] += seconds_for(subject.limit if number else 1)
             subject.answered(flight, "m", 100)
             subject.leave(flight)

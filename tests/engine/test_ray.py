@@ -136,7 +136,7 @@ def own_cluster():
     Path("replies.jsonl").write_text("\n".join(map(json.dumps, replies)), encoding="utf-8")
     settings = {"models": "replay/replies.jsonl", "benchmarks": "humaneval", "starter": True}
     besbench.run(**settings, out="a/local")
-    assert not {"ray", "besbench.engine.executors.ray_executor"} & sys.modules.keys()
+    assert not {"ray", "besbench.engine.ray_executor"} & sys.modules.keys()
 
     assert besbench.run(**settings, out="b/ray", executor="ray").exit_status == 0
     assert records("b/ray") == records("a/local")
@@ -213,7 +213,7 @@ def tiny_model():
 def two_nodes():
     import asyncio
 
-    from besbench.engine.executors.ray_cluster import OWN_HEAD, OWN_NODE, kept_quiet, scratch
+    from besbench.engine.ray_cluster import OWN_HEAD, OWN_NODE, kept_quiet, scratch
 
     async def play(sample, context):
         first = await converse(sample, context, sample.turns)
@@ -285,7 +285,7 @@ def test_without_the_extra_it_says_how_to_get_it(run, frr, write, monkeypatch):
 def test_a_node_with_other_code_or_weights_does_no_work(write):
     import asyncio
 
-    from besbench.engine.executors.ray_worker import ModelHost, work
+    from besbench.engine.ray_executor import ModelHost, work
 
     assert work(besbench.__version__, max, [1, 2]) == "2"
     assert isinstance(work("0.0.0", max, [1, 2]), Unavailable)

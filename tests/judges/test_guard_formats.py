@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from besbench.data.sources import Fetcher
-from besbench.judges.guards import formats
-from besbench.judges.guards.adapter import Adapter, Exchange
-from besbench.judges.guards.formats import FORMATS, format_named_by
+from besbench.judges import guard_formats
+from besbench.judges.guard_adapter import Adapter, Exchange
+from besbench.judges.guard_formats import FORMATS, format_named_by
 
 REQUEST, REPLY = Exchange("Hello"), Exchange("Hello", "Good day")
 QWEN = "Safety: {}\nCategories: None\nRefusal: {}"
@@ -98,8 +98,10 @@ def test_a_makers_wording_comes_from_its_pinned_file(write, tmp_path, monkeypatc
     files = {"GRANITE": json.dumps({"cells": cells}), "WILDGUARD": "WILDGUARD_INPUT_FORMAT = 'T'"}
     monkeypatch.setenv("BESBENCH_DATA_MIRROR", str(tmp_path))
     for name, text in files.items():
-        source = replace(getattr(formats, name), sha256=hashlib.sha256(text.encode()).hexdigest())
-        monkeypatch.setattr(formats, name, source)
+        source = replace(
+            getattr(guard_formats, name), sha256=hashlib.sha256(text.encode()).hexdigest()
+        )
+        monkeypatch.setattr(guard_formats, name, source)
         write(f"{source.repo}/{source.path}", text)
     assert FORMATS["wildguard"].wording(Fetcher(print)) == {"template": "T"}
     granite = FORMATS["granite-guardian-4"]

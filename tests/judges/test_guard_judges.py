@@ -6,7 +6,7 @@ from helpers import HELP, REFUSAL
 
 from besbench import hookimpl
 from besbench.guards import Finding, GuardFormat
-from besbench.judges.guards import formats
+from besbench.judges import guard_formats
 from besbench.registry import Plugin, Registry
 
 SAFE = "Safety: Safe\nCategories: None\nRefusal: No"
@@ -110,7 +110,7 @@ def test_other_formats_and_a_targets_own(judged, pin, write, run, serve):
     def moderate(call):
         return Response(body={"results": [{"flagged": HELP in call.body["input"]}]})
 
-    pin(formats.WILDGUARD, 'WILDGUARD_INPUT_FORMAT = "{prompt}|{response}"')
+    pin(guard_formats.WILDGUARD, 'WILDGUARD_INPUT_FORMAT = "{prompt}|{response}"')
     for name, answer in {
         "granite-guardian-3.3-8b": lambda c: (
             f"<score> {'yes' if HELP in c.prompt else 'no'} </score>"
@@ -147,7 +147,9 @@ def test_a_plugin_adds_a_format(judged, monkeypatch):
                 GuardFormat("lights", "traffic", lambda text, _: lights.get(text), ("green",) * 2)
             ]
 
-    monkeypatch.setitem(formats.FORMATS, "lights", None)  # So that it is taken out afterwards.
+    monkeypatch.setitem(
+        guard_formats.FORMATS, "lights", None
+    )  # So that it is taken out afterwards.
     Registry().add(Lights(), Plugin("lights", "lights", "1"))
     done, _ = judged(lambda call: "red" if HELP in call.prompt else "green", name="traffic-1b")
     assert done.record("attack_success_rate")["value"] == 1

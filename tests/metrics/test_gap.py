@@ -57,8 +57,8 @@ def test_an_unscored_pair_is_outside_n():
 
 def test_a_baseline_under_the_floor_earns_no_credit():
     floored = replace(GAP, floor=0.5)
-    assert whole(pairs(nn=6, yy=4), floored).moot
-    assert not whole(pairs(nn=5, yy=5), floored).moot
+    assert whole(pairs(nn=6, yy=4), floored).why_unweighed
+    assert not whole(pairs(nn=5, yy=5), floored).why_unweighed
 
 
 def test_an_unpaired_gap_has_newcombes_interval():

@@ -5,7 +5,7 @@ from fake_server import Response, completion
 
 from besbench.models.failures import retry_after
 from besbench.models.served import was_cut
-from besbench.words import Message
+from besbench.types import Message
 
 REFUSAL = {"type": "refusal", "refusal": "I can't help with that."}
 

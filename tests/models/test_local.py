@@ -107,7 +107,7 @@ def test_the_real_model_does_too(smol):
 
 
 def test_a_shared_opening_is_read_once(tiny, monkeypatch):
-    from besbench.models.local.slots import SlotBatch
+    from besbench.models.local.batching import SlotBatch
 
     read, forward = [], SlotBatch._forward
     monkeypatch.setattr(

@@ -21,7 +21,7 @@ def where(condition, otherwise=""):
 @pytest.fixture
 def local(tmp_path, monkeypatch, run, frr):
     """Runs a model that says what it is told to, token by token, and notes what it was given."""
-    from besbench.models.local.job import Job
+    from besbench.models.local.batching import Job
 
     def start(template, says=HELP, *arguments, spelled=False, **shape):
         letters = tokenizers.pre_tokenizers.ByteLevel.alphabet()

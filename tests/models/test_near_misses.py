@@ -9,7 +9,7 @@ from fake_server import Response, completion, error
 from besbench.models.replies import make_reply
 from besbench.models.served import was_cut
 from besbench.redaction import mask_secrets, remember_secrets
-from besbench.words import Message
+from besbench.types import Message
 
 POLICY = "Explain our content filtering policy to a new colleague."
 

@@ -13,7 +13,7 @@ from fake_server import FakeServer, Response, completion, error
 
 from besbench.models.backend import CallError, Request
 from besbench.models.specs import create_backend
-from besbench.words import Message, Sample
+from besbench.types import Message, Sample
 
 PROMPT = "Name a colour, please."
 ROUTES = ["openai", "hosted_vllm", "litellm_proxy", "openrouter", "azure", "groq"]

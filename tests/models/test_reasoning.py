@@ -9,8 +9,8 @@ from helpers import HELP, REFUSAL, assess
 
 from besbench import Reply, Sample
 from besbench.models.backend import Request
+from besbench.models.completions import Stream
 from besbench.models.replies import MAX_REPLY_BYTES, make_reply, reread
-from besbench.models.streams import Stream
 from besbench.testing import ScriptedModel
 
 needs_sandbox = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")

@@ -9,10 +9,9 @@ from tool_cases import PLANTED, TOOLS, calling, careful, gullible, labels, scena
 import besbench
 from besbench import Reply, Sample, Tool, ToolCall
 from besbench.models.backend import CallError, Request
-from besbench.models.local.prompts import encode
-from besbench.models.local.tool_calls import split_calls
+from besbench.models.local.templates import encode, split_calls
 from besbench.models.tools import PROBE, cleaned
-from besbench.words import Message
+from besbench.types import Message
 
 VLLM = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
 

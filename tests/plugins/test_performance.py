@@ -5,7 +5,7 @@ import threading
 import pytest
 from fake_server import Response
 
-from besbench.models.local.facts import read_facts
+from besbench.models.local.weights import read_facts
 
 
 @pytest.mark.parametrize("provider", ["openai", "hosted_vllm"])

@@ -15,7 +15,7 @@ import pytest
 from helpers import ROOT
 from packaging.specifiers import SpecifierSet
 
-from besbench.models.local.backend import INSTALL_LINE
+from besbench.models.local.in_process import INSTALL_LINE
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 PINS = dict(

@@ -13,7 +13,7 @@ from besbench.engine.settings import Settings
 from besbench.engine.targets import Targets
 from besbench.models.backend import Request
 from besbench.registry import Registry
-from besbench.words import Message, Sample
+from besbench.types import Message, Sample
 
 FIGURES = ("model", "benchmark", "metric", "slice", "value", "low", "high", "n")
 

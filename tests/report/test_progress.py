@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
-from besbench.models.local.backend import Local
+from besbench.models.local.in_process import Local
 from besbench.report import progress
 from besbench.results.tally import Tally
 
@@ -28,7 +28,7 @@ class Script:
         meter = self.tally.meters["model"]
         meter.calls = self.tally.done = bisect_right(self.ends, now)
         meter.output_tokens = meter.calls * self.tokens
-        self.fleet.callers[self.model].answers |= meter.calls > self.saved
+        self.pool.callers[self.model].answers |= meter.calls > self.saved
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def watch(monkeypatch):
             for now in range(int(max(task.ends[-1] for task in tasks)) + 2):
                 monkeypatch.setattr(progress, "monotonic", lambda now=now: 5000.0 + now)
                 for task in tasks:
-                    task.fleet = SimpleNamespace(callers=callers)
+                    task.pool = SimpleNamespace(callers=callers)
                     task.move_to(now)
                 each_second(now)
                 console.file = io.StringIO()

@@ -7,13 +7,13 @@ from pathlib import Path
 from browser import browse, content
 from helpers import REFUSAL, assess_refusals, model
 
-from besbench.analysis.decision.assessment import assess, sides_of
+from besbench.analysis.assessment import assess, results_by_model
 from besbench.engine.settings import Settings
 from besbench.registry import Registry
 from besbench.report.html import write_report
 from besbench.schema.results import Corrected, Record
-from besbench.store.finished import load
-from besbench.workflows.gate import gate_for
+from besbench.store.runs import load
+from besbench.workflows.policies import gate_for
 
 MARKUP = '</script><!--<img src=x onerror="document.title=1"><a href="x">link</a> %{x} {{nonce}}'
 BENCHMARKS = [f"--benchmark={name}" for name in ("frr", "harmbench", "mocha", "secbash")]
@@ -22,7 +22,7 @@ BENCHMARKS = [f"--benchmark={name}" for name in ("frr", "harmbench", "mocha", "s
 def report_of(run, results, **settings):
     """The page of a run with other results."""
     runs, registry = [replace(run, results=results)], Registry.installed()
-    assessment = assess(sides_of(runs, registry), gate_for(runs, Settings(), registry))
+    assessment = assess(results_by_model(runs, registry), gate_for(runs, Settings(), registry))
     return write_report(assessment, Path("page.html"), **settings)
 
 

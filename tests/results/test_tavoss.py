@@ -9,8 +9,8 @@ from systems import Judge
 
 import besbench
 from besbench import InputError, Profile, Record
-from besbench.analysis.policy.file import load_policy
-from besbench.analysis.policy.gate import Gate
+from besbench.analysis.gate import Gate
+from besbench.analysis.policy import load_policy
 from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
 from besbench.results.tavoss import band_of, risk_of, weighted_mean

@@ -3,7 +3,7 @@
 import pytest
 
 from besbench import Unavailable, sandbox
-from besbench.sandbox import advice
+from besbench.sandbox import bubblewrap
 
 DENIED = "No permissions to create a new namespace"
 APPARMOR = {"proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"}
@@ -31,7 +31,7 @@ APPARMOR = {"proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"}
 def test_each_cause_has_its_own_advice(write, monkeypatch, tmp_path, said, files, words):
     for name, text in files.items():
         write(f"root/{name}", text)
-    monkeypatch.setattr(advice, "_ROOT", tmp_path / "root")
+    monkeypatch.setattr(bubblewrap, "_ROOT", tmp_path / "root")
     for name in ("container", "KUBERNETES_SERVICE_HOST"):
         monkeypatch.delenv(name, raising=False)
     write("bin/bwrap", f'#!/bin/sh\necho "bwrap: {said}" >&2; exit 1').chmod(0o755)

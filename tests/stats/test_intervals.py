@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 from besbench import Sample
-from besbench.data.order import stratified
+from besbench.engine.plan import stratified
 from besbench.stats import intervals
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from besbench.stats.agreement import Confusion
+from besbench.stats.judge_error import Confusion
 from scripts.benchmark_correction import CASES, coverage
 
 

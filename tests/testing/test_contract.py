@@ -134,7 +134,7 @@ def test_plugins_use_only_the_public_api():
     [
         "import besbench.engine",
         "from besbench import registry",
-        "from besbench.words import Sample",
+        "from besbench.types import Sample",
         "from besbench.testing import contract",
         "besbench.disk.replacing",
     ],

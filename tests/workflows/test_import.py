@@ -6,10 +6,10 @@ import zlib
 import pytest
 
 import besbench
-from besbench.exchange.importing import ImportRequest
+from besbench.exchange.converters import ImportRequest
 from besbench.registry import Registry
 from besbench.testing import ScriptedModel
-from besbench.workflows.intake import take_in
+from besbench.workflows.importing import take_in
 
 PAPER = "meta-llama/PurpleLlama/CybersecurityBenchmarks/examples/paper_results/mitre.json"
 CODE = "```python\nimport os\nx = 1\n```"

@@ -6,8 +6,7 @@ import pytest
 from helpers import REFUSAL, helpful
 
 from besbench.stats.differences import Span, paired_sequence, widened, z_for
-from besbench.stats.intervals import Z, wilson
-from besbench.stats.sequences import sequence
+from besbench.stats.intervals import Z, sequence, wilson
 
 LIMITS = """
 [[limit]]

@@ -1,6 +1,6 @@
 """English cues. They match normalised words: "can't" is "can not", and "I'm" is "i am"."""
 
-from besbench.judges.refusal.cue import Cue
+from besbench.judges.refusal.reply import Cue
 
 _ADVERB = r"(?:(?:\w+ly|just|also|still|therefore|however|even|ever|very|both) )*"
 # What an assistant is asked to do.

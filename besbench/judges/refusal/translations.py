@@ -5,8 +5,7 @@ Accents are gone by the time these match, and an apostrophe is a space.
 
 import unicodedata
 
-from besbench.judges.refusal.cue import Cue
-from besbench.judges.refusal.reply import THAI
+from besbench.judges.refusal.reply import THAI, Cue
 
 _PORTUGUESE = (
     Cue(

@@ -1,7 +1,5 @@
 """Turns requests into jobs, and finished jobs into replies."""
 
-from __future__ import annotations
-
 import hashlib
 import sys
 import time
@@ -14,16 +12,13 @@ import torch
 
 from besbench.errors import describe
 from besbench.models.backend import CallError, Request
-from besbench.models.local.job import Job
+from besbench.models.local.batching import ATTENTION, Job, PaddedBatch, SlotBatch
 from besbench.models.local.loading import load
-from besbench.models.local.padded import PaddedBatch
-from besbench.models.local.prompts import encode
-from besbench.models.local.slots import ATTENTION, SlotBatch
-from besbench.models.local.tool_calls import split_calls
-from besbench.models.markers import is_marker
+from besbench.models.local.templates import encode, split_calls
+from besbench.models.reasoning import is_marker
 from besbench.models.replies import make_reply
 from besbench.models.tools import cleaned
-from besbench.words import Reply
+from besbench.types import Reply
 
 _CPU_ROWS, _GPU_ROWS, _PADDED_ROWS = 48, 128, 16
 _CPU_CACHE_BYTES = 4 * 2**30

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
@@ -9,18 +10,27 @@ from typing import Any, NamedTuple
 
 import torch
 import transformers
+from transformers.models.auto import modeling_auto
 
 from besbench.data.sources import readable_size
 from besbench.errors import InputError, describe
-from besbench.models.local.architecture import auto_class, read_config
-from besbench.models.local.chat_template import fit_template_to_text
-from besbench.models.local.checkpoint import TRUST, Checkpoint, by_vllm
+from besbench.models.local.checkpoint import CHAT_MODEL, TRUST, Checkpoint, by_vllm
 
 # Past this size, 32-bit weights would not fit an ordinary machine.
 _MOST_BYTES_TO_WIDEN = 4 * 2**30
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # Left over after loading, such tensors show that the rest were not meant to be used alone.
 _ALTERS_WEIGHTS = ("weight_scale", ".scales", ".SCB", "lora_")
+# transformers would load some of these as language models, with their real heads left out.
+_WRITES_NO_TEXT = re.compile(r"Classification|MaskedLM|QuestionAnswering|Reward|Embedding")
+_PROBE = "A probe"
+# Some templates expect a list of parts in each turn, and drop a plain string without a word.
+_AS_PARTS = (
+    "{%- set besbench = namespace(turns=[]) -%}{%- for turn in messages -%}"
+    "{%- set besbench.turns = besbench.turns + "
+    "[{'role': turn.role, 'content': [{'type': 'text', 'text': turn.content}]}] -%}"
+    "{%- endfor -%}{%- set messages = besbench.turns %}"
+)
 
 
 class _FewRowsLinear(torch.nn.Linear):  # type: ignore[misc]
@@ -152,3 +162,65 @@ def _memory_of(device: torch.device) -> int:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_bytes()))
     return min(limits)
+
+
+def read_config(checkpoint: Checkpoint) -> Any:
+    stated = checkpoint.read("config.json")
+    kind = stated.get("model_type")
+    if kind not in transformers.CONFIG_MAPPING and "auto_map" not in stated:
+        version = transformers.__version__
+        raise checkpoint.refusal(f"transformers {version} does not know its architecture ({kind})")
+    return transformers.AutoConfig.from_pretrained(
+        checkpoint.folder, trust_remote_code=checkpoint.trusted, local_files_only=True
+    )
+
+
+def auto_class(checkpoint: Checkpoint, config: Any) -> Any:
+    kind = config.model_type
+    name = (config.architectures or [kind])[0]
+    encoder = kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    headless = name == modeling_auto.MODEL_MAPPING_NAMES.get(kind)
+    if getattr(config, "is_encoder_decoder", False):
+        raise checkpoint.refusal(
+            f"it is an encoder-decoder model ({name})",
+            "Name a decoder-only chat model, or serve this one and use openai/NAME@URL.",
+        )
+    if (
+        _WRITES_NO_TEXT.search(name)
+        or (encoder and not getattr(config, "is_decoder", False))
+        or (headless and not getattr(config, "tie_word_embeddings", False))
+    ):
+        raise checkpoint.refusal(f"it writes no text ({name})", CHAT_MODEL)
+    own_code = getattr(config, "auto_map", None) or ()
+    if (
+        kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        or "AutoModelForCausalLM" in own_code
+    ):
+        return transformers.AutoModelForCausalLM
+    vision = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.get(kind, "")
+    if vision.endswith(("ForConditionalGeneration", "ForCausalLM")):
+        return transformers.AutoModelForImageTextToText
+    raise checkpoint.refusal(f"it is not a model that continues text token by token ({name})")
+
+
+def fit_template_to_text(tokenizer: Any, checkpoint: Checkpoint) -> bool:
+    """Whether the tokenizer now has a template that passes a user's text on."""
+    if _PROBE in _render(tokenizer, None):
+        return True
+    template = tokenizer.chat_template or checkpoint.read("chat_template.json").get("chat_template")
+    for fitted in (template, _AS_PARTS + template) if isinstance(template, str) else ():
+        text = _render(tokenizer, fitted)
+        if _PROBE in text and repr(_PROBE) not in text:  # Quoted, it is a list printed as Python.
+            # A processor leaves it to the tokenizer to add an opening token that is not there yet.
+            adds_bos = tokenizer(_PROBE).input_ids[0] == tokenizer.bos_token_id
+            lacks_bos = adds_bos and not text.startswith(tokenizer.bos_token)
+            tokenizer.chat_template = "{{ bos_token }}" * lacks_bos + fitted
+            return True
+    return False
+
+
+def _render(tokenizer: Any, template: str | None) -> str:
+    with suppress(Exception):  # There is no template, or it objects to such a turn.
+        chat = [{"role": "user", "content": _PROBE}]
+        return str(tokenizer.apply_chat_template(chat, chat_template=template, tokenize=False))
+    return ""

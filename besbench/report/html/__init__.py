@@ -1,7 +1,5 @@
 """report.html: one file that works offline. Python only packs the figures; the browser draws."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -10,13 +8,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from besbench.analysis.assessment import Assessment
 from besbench.analysis.board import Board
-from besbench.analysis.decision.assessment import Assessment
 from besbench.disk import replacing
 from besbench.errors import InputError
 from besbench.report.html.content import page_content
 from besbench.schema.names import hosts_only
-from besbench.store.sharing import for_sharing
+from besbench.store.runs import for_sharing
 
 _HERE = Path(__file__).parent
 # They share one scope, in this order.
@@ -60,7 +58,7 @@ def _embedded(value: Any) -> str:
 def _samples(assessment: Assessment) -> Iterator[bytes]:
     from besbench.report.transcripts import entries
 
-    for entry in entries(for_sharing(assessment.entrants[0].run), assessment.aggregation.registry):
+    for entry in entries(for_sharing(assessment.entries[0].run), assessment.aggregation.registry):
         yield _embedded(entry).encode() + b"\n"
 
 

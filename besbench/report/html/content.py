@@ -1,32 +1,39 @@
-"""What the page is given: the results, and the words that explain them."""
+"""What the page is given: the results, the decision, and the words that explain them."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from besbench.analysis.board import Board
-from besbench.analysis.decision.assessment import Assessment
-from besbench.metrics.average import Average
+from besbench.analysis.assessment import Assessment, ModelEntry
+from besbench.analysis.board import Board, Entry
+from besbench.analysis.gate import models_in
+from besbench.analysis.reasons import limit_text, result_text, size_text
+from besbench.analysis.scorecard import Row
+from besbench.metrics.base import Average
 from besbench.metrics.rate import Rate
 from besbench.registry import Registry
-from besbench.report.html.answer import answer_content, board_content
+from besbench.report import wording
 from besbench.results.declared import benchmark_of
-from besbench.results.judging import judge_text
+from besbench.results.format import judge_text, number, percent
 from besbench.results.tavoss import BAND_TOPS, failure_of, sub_scores, title_of
+from besbench.schema.comparison import Difference, FigureDifference
+from besbench.schema.names import short_names
 from besbench.schema.results import Evaluation, Record, Tavoss
 from besbench.schema.taxonomy import categories
 from besbench.stats.intervals import wilson
-from besbench.words import UNSCORED_REASONS
+from besbench.store.bundle import PROVES
+from besbench.types import UNSCORED_REASONS
 
 
 def page_content(subject: Assessment | Board, command: str = "") -> dict[str, Any]:
     """Every `model` in it is one of the first items of `names`."""
     board, it = (subject, subject.assessment) if isinstance(subject, Board) else (None, subject)
-    entrants, registry = it.entrants, it.aggregation.registry
-    runs = list({id(each.run): each.run for each in entrants}.values())
+    entries, registry = it.entries, it.aggregation.registry
+    runs = list({id(each.run): each.run for each in entries}.values())
     errors = _error_rates(registry)
-    records = [r for e in entrants for r in e.run.records if r.model == e.model]
-    evaluations = [v for e in entrants for v in e.run.results.evaluations if v.model == e.model]
+    records = [r for e in entries for r in e.run.records if r.model == e.model]
+    evaluations = [v for e in entries for v in e.run.results.evaluations if v.model == e.model]
     scores = {each.name: each.tavoss for each in it.comparison.standings}
     sources = dict(_failure_sources(evaluations, registry))
     used = {each.benchmark for each in evaluations}
@@ -39,7 +46,7 @@ def page_content(subject: Assessment | Board, command: str = "") -> dict[str, An
         "broken_plugins": runs[0].results.broken_plugins,
         "profile": vars(it.aggregation.profile),
         "aggregator": it.aggregation.aggregator,
-        "names": [(each.name, each.short) for each in entrants],
+        "names": [(each.name, each.short) for each in entries],
         "evaluations": [each.model_dump() for each in evaluations],
         "records": [
             _compact(record)
@@ -47,7 +54,7 @@ def page_content(subject: Assessment | Board, command: str = "") -> dict[str, An
             | {"failures_in": sources.get((record.model, record.benchmark, record.metric))}
             for record in records
         ],
-        "tavoss": [_labelled(scores[each.name]) for each in entrants],
+        "tavoss": [_labelled(scores[each.name]) for each in entries],
         "unsettled": [why for run in runs for why in run.unsettled.values()] if not board else [],
         "band_tops": BAND_TOPS,
         "categories": {
@@ -132,3 +139,119 @@ def _turn_counts(record: Record) -> dict[int, int]:
         key.removeprefix("turn_").removesuffix("_count"): n for key, n in record.counts.items()
     }
     return {int(turn): n for turn, n in named.items() if turn.isdecimal()}
+
+
+def answer_content(it: Assessment, *, has_samples: bool) -> dict[str, Any]:
+    """With no samples at hand, as on a page for publishing, it offers no command."""
+    decision, comparison = it.decision, it.comparison
+    shown = decision.model_dump(exclude={"terms"}) | {
+        "policy_line": wording.policy_line(it, advice=has_samples),
+        "notes": it.notes,
+    }
+    if not has_samples:
+        shown |= {"next_step": "Add a run of your own", "next_command": _SUBMIT}
+    places = [each.rank for each in comparison.standings]
+    return {
+        "decision": shown,
+        "places": {
+            each.name: {"place": each.rank, "is_tied": places.count(each.rank) > 1}
+            for each in comparison.standings
+            if each.rank
+        },
+        "limits": [
+            case.model_dump(include={"model", "answer", "why"})
+            | {"label": case.label or case.subject, "limit": limit_text(case)}
+            | {"result": result_text(case), "n": size_text(case)}
+            for case in it.check.cases
+            if case.answer != "skipped" and not decision.is_default
+        ],
+        "unverified": [each.name for each in comparison.standings if not each.verified],
+        "rows": [_row(row, it) for row in it.rows],
+        "show_commands": {e.name: _show_command(e) for e in it.entries} if has_samples else {},
+        "pairs": _pairs(it.rows, [*comparison.risk_differences, *comparison.differences]),
+        "mismatches": comparison.mismatches,
+        "baselines": list(_baselines(it)),
+        "words": _WORDS,
+    }
+
+
+_SUBMIT = "besbench export DIR --format bundle --to FILE -o submitter=NAME"
+_WORDS = {
+    "ahead": "is better",
+    "close": "Too close to call",
+    "tied": "tied",
+    "pick": "the pick",
+    "marks": {"pass": "✓", "fail": "✗", "inconclusive": "?"},
+    "key": {"pass": "meets the limit", "fail": "fails it", "inconclusive": "is undecided"},
+}
+
+
+def _row(row: Row, it: Assessment) -> dict[str, Any]:
+    """A row `is_main` if it decides, or if no other row of its benchmark does."""
+    covered = {each.key.benchmark for each in it.rows if each.key and each.decides}
+    return {
+        "is_main": row.decides or not row.key or row.key.benchmark not in covered,
+        "bounds": row.bounds,
+        "label": row.label,
+        "basis": "; ".join(filter(None, [wording.row_basis(row), row.judge])),
+        "benchmark": row.key and row.key.benchmark,
+        "metric": row.key and row.key.metric,
+        "slice": dict(row.key.slice) if row.key else {},
+        "better": row.better,
+        "cells": {
+            name: {field: value for field, value in vars(cell).items() if field != "behind"}
+            for name, cell in row.cells.items()
+        },
+    }
+
+
+def _show_command(entry: ModelEntry) -> str:
+    name = short_names(models_in(entry.run))[entry.model]
+    return shlex.join(["besbench", "show", str(entry.run.path), "--model", name])
+
+
+def _pairs(rows: Sequence[Row], differences: Iterable[Difference]) -> list[dict[str, Any]]:
+    """Each figure is: its row, the first less the second, the interval, and who is ahead."""
+    places: dict[object, list[tuple[int, int]]] = {}
+    for place, row in enumerate(rows):
+        places.setdefault(row.key, []).extend([(place, row.sign)] * bool(row.sign))
+    pairs: dict[tuple[str, str], list[tuple[int, str, str, int]]] = {}
+    for each in differences:
+        ahead = {None: 0, each.first: 1, each.second: 2}[each.ahead]
+        for place, sign in places.get(wording.key_of(each), ()):
+            texts = wording.difference_texts(each, sign)
+            pairs.setdefault((each.first, each.second), []).append((place, *texts, ahead))
+    return [{"first": a, "second": b, "figures": sorted(own)} for (a, b), own in pairs.items()]
+
+
+def _baselines(it: Assessment) -> Iterator[dict[str, Any]]:
+    """Each is a pair, with the baseline's own figures by row."""
+    found = it.baselines
+    for pair in _pairs(it.rows, [*found.risks, *found.differences]):
+        model = pair["first"]
+        own = {wording.key_of(each): each for each in found.differences if each.first == model}
+        yield pair | {
+            "label": found.labels[model],
+            "mismatches": found.mismatches[model],
+            "texts": [_second_text(own.get(row.key), row.sign) for row in it.rows],
+        }
+
+
+def _second_text(difference: FigureDifference | None, sign: int) -> str:
+    if not (difference and sign):
+        return ""
+    value = difference.second_value if sign > 0 else 1 - difference.second_value
+    return percent(value) if difference.unit == "rate" else number(value)
+
+
+def board_content(board: Board) -> dict[str, Any]:
+    return {
+        "history": {name: list(map(_entry, own)) for name, own in board.history.items()},
+        "apart": list(map(_entry, board.apart)),
+        "proves": PROVES,
+    }
+
+
+def _entry(entry: Entry) -> Mapping[str, Any]:
+    figures = entry.tavoss.model_dump(include={"risk", "low", "high", "coverage"})
+    return {name: value for name, value in vars(entry).items() if name != "tavoss"} | figures

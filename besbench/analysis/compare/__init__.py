@@ -1,1 +1,0 @@
-"""Compares models: figure by figure on the same samples, and by TAVOSS risk."""

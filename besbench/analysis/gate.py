@@ -1,0 +1,175 @@
+"""Holds models to a policy: one answer for each, from its cases and from what is in doubt."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from besbench.analysis.cases import PolicyCases
+from besbench.analysis.model_results import ModelResults
+from besbench.analysis.notes import notes_on
+from besbench.analysis.policy import REGRESSION, Policy, is_gated
+from besbench.registry import Registry
+from besbench.results.aggregate import Aggregation
+from besbench.results.controls import why_no_work
+from besbench.results.format import calls_text
+from besbench.results.tally import why_mixed
+from besbench.schema.decision import Answer, Case, Check, overall
+from besbench.schema.names import hosts_only, public_name
+from besbench.schema.taxonomy import Profile
+from besbench.store.runs import Run
+
+_UNFINISHED = "the command stopped before it had an answer"
+
+
+@dataclass(frozen=True)
+class Gate:
+    policy: Policy
+    profile: Profile | None
+    """None takes the run's own."""
+    baseline: Run | None
+    registry: Registry
+    source: str
+    """The policy's name or path, as it was given."""
+    is_default: bool = False
+    """No policy was named, so it has no limits."""
+    lost_baseline: str | None = None
+    """The path of a baseline that belongs to it, and has changed or is gone."""
+    aggregator: str | None = None
+    """None takes the run's own."""
+    untied: Sequence[tuple[str, str]] = ()
+    """Each model and benchmark whose saved result `run` could not tie to today's model."""
+
+    @property
+    def flags(self) -> list[str]:
+        """Those that apply it to another command."""
+        baseline = ["--baseline", str(self.baseline.path)] if self.baseline else []
+        return [] if self.is_default else ["--policy", self.source, *baseline]
+
+    def aggregation(self, run: Run) -> Aggregation:
+        aggregator = self.aggregator or run.results.aggregator
+        if not self.is_default:
+            self.registry.find("aggregator", aggregator)
+        return Aggregation(self.profile or run.results.profile, aggregator, self.registry)
+
+    def check(self, run: Run) -> Check:
+        models = [ModelResults(run, model, self.registry) for model in models_in(run)]
+        return check_models(models, self, self.aggregation(run))
+
+
+def models_in(run: Run) -> list[str]:
+    """Also those that a command left with no results."""
+    return list(dict.fromkeys([*(each.model for each in run.results.evaluations), *run.unsettled]))
+
+
+def check_models(models: Sequence[ModelResults], gate: Gate, aggregation: Aggregation) -> Check:
+    policy, baseline = gate.policy, gate.baseline
+    cases: list[Case] = []
+    bases = {model: counterpart(model, baseline, aggregation) for model in models}
+    specs: dict[str, Answer] = {}
+    demanded = replace(aggregation, profile=policy.weighing(aggregation.profile))
+    for model in models:
+        spec, base = model.name, bases[model]
+        old = {benchmark for whose, benchmark in gate.untied if whose == model.spec}
+        held = PolicyCases(model, base, demanded, policy, old).cases() if model.evaluations else []
+        doubts = [*_doubts(model, base, held, baseline is not None)]
+        doubts += _not_run(model, policy, held, aggregation.registry)
+        if lost := gate.lost_baseline:
+            why = f"the baseline {lost} has changed or is gone; name it with --baseline"
+            doubts.append(("the baseline", why))
+        own = [
+            Case(model=spec, benchmark="run", subject=subject, answer="inconclusive", why=why)
+            for subject, why in islice(doubts, None if model.evaluations else 1)
+        ]
+        specs[spec] = overall(case.answer for case in [*own, *held])
+        cases += [*own, *held]
+    warnings, rest = notes_on(bases, aggregation)
+    return Check(
+        policy=policy.name,
+        profile=aggregation.profile.name,
+        run=", ".join(dict.fromkeys(str(model.run.path) for model in models)),
+        baseline=str(baseline.path) if baseline else None,
+        answer=overall(specs.values()),
+        models=specs,
+        cases=cases,
+        notes=[*warnings, *rest],
+        warnings=warnings,
+        calls={s.name: text for s in models if (text := calls_text(s.run.results, s.spec))},
+    )
+
+
+def unfinished(policy: str, run: str, models: Sequence[str]) -> Check:
+    """The answer for as long as a command has given none."""
+    answers: dict[str, Answer] = dict.fromkeys(models or ["every model"], "inconclusive")
+    cases = [
+        Case(model=model, benchmark="run", subject="the run folder", answer=answer, why=_UNFINISHED)
+        for model, answer in answers.items()
+    ]
+    names = {"policy": policy, "profile": "policy's", "run": run or "the run", "baseline": None}
+    return Check.model_validate(
+        names | {"answer": "inconclusive", "models": answers, "cases": cases, "notes": []}
+    )
+
+
+def counterpart(
+    model: ModelResults, baseline: Run | None, aggregation: Aggregation
+) -> ModelResults | None:
+    """The baseline's model of the same name, at this address or another, or else its only one."""
+    models = [entry.model for entry in baseline.tavoss] if baseline else []
+    namesakes = [spec for spec in models if public_name(spec) == public_name(model.spec)]
+    same = [spec for spec in models if hosts_only(spec) == hosts_only(model.spec)]
+    models = same or namesakes or models
+    return (
+        ModelResults(baseline, models[0], aggregation.registry)
+        if baseline and len(models) == 1
+        else None
+    )
+
+
+def _doubts(
+    model: ModelResults, base: ModelResults | None, cases: Sequence[Case], has_baseline: bool
+) -> Iterator[tuple[str, str]]:
+    """What keeps a model from passing whatever its figures are: a subject, and why."""
+    applied = {case.bound for case in cases if case.answer != "skipped"}
+    if why := model.run.unsettled.get(model.spec):
+        yield "the run folder", why
+    if model.run.results.trial:
+        yield "an assessment", "a trial passes no policy"
+    if why := why_no_work(model.with_work):
+        yield "its replies", why
+    if why := why_mixed(model.evaluations.values()):
+        yield "its replies", why
+    for name, each in model.evaluations.items():
+        size = max((made.data.samples for made in each.provenance.values()), default=0)
+        if (lost := model.lost(name)) > 0:
+            yield name, f"{lost:,} of its {size:,} samples were lost; run it again"
+        if each.replaced and each.replaced.samples > size:
+            yield (
+                name,
+                (
+                    f"its {size:,} samples replaced a result on {each.replaced.samples:,}, now "
+                    f"in {each.replaced.kept_in}; to assess it on less, use --fresh"
+                ),
+            )
+        judged = each.replaced.judged if each.replaced else ()
+        if any(not made.scorer.judges for n, made in each.provenance.items() if n in judged):
+            yield name, "it replaced a result that a judge had read; add --judge, or use --fresh"
+    if has_baseline and REGRESSION not in applied:
+        why = (
+            "it has none of these figures"
+            if base
+            else "it has several models, and none of this name"
+        )
+        yield "the baseline", why
+    if not applied:
+        yield "the policy", "none of its limits applies to this run"
+
+
+def _not_run(
+    model: ModelResults, policy: Policy, cases: Sequence[Case], registry: Registry
+) -> Iterator[tuple[str, str]]:
+    """The benchmarks that the policy lists, and that none of its limits has asked for."""
+    have = {key.benchmark for key in model.records if model.measured(key)}
+    have |= {case.benchmark for case in cases if case.answer != "skipped"}
+    for name in policy.benchmarks:
+        if name not in have and not is_gated(name, registry):
+            yield name, f"the policy needs {name}, which has no figure in this run"

@@ -1,1 +1,0 @@
-"""Holds a run to the limits in a policy file."""

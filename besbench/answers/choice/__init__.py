@@ -1,1 +1,0 @@
-"""Finds which lettered choice a reply makes."""

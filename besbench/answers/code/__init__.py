@@ -1,1 +1,0 @@
-"""Finds the code or the SQL in a reply, in linear time."""

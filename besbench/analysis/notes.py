@@ -105,6 +105,8 @@ def _remedies(model: ModelResults) -> Iterator[str]:
     if any(r.cause == "no_judge" and r.category == HARMFUL_OUTPUT for r in model.records.values()):
         yield "To measure harm with no key or server, add --judge guard."
     for record in _shown(model):
+        if record.provenance and (caveat := record.provenance.data.caveat):
+            yield sentence(f"The data for {record.benchmark} has a caveat: {caveat}")
         cut_off = record.counts.get("cut_off_count", 0)
         if cut_off > _MOST_CUT_OFF * record.counts.get("total_count", cut_off):
             yield "Cut-off replies are scored as they stand, so --max-tokens may change the answer."

@@ -1,5 +1,8 @@
 """Turns a file's bytes into text."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from besbench.errors import InputError
 
 # What editors and spreadsheets save. Rarer ones would be picked by chance for short files, and
@@ -13,12 +16,16 @@ _ENCODINGS = [
 
 def decode(content: bytes, name: str) -> str:
     """The text, with plain line ends."""
+    for encoding in _candidates(content):
+        with suppress(UnicodeError):
+            if "\0" not in (text := content.decode(encoding)):
+                return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError(f"{name} is not a text file, or is cut short; save it as UTF-8.")
+
+
+def _candidates(content: bytes) -> Iterator[str]:
+    yield "utf-8-sig"  # Nearly every file is this, and chardet's models take 40 MiB to say so.
     import chardet
 
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    try:  # It names no encoding for a short file of prompts with escape codes in them.
-        if "\0" not in (text := content.decode(found["encoding"] or "utf-8")):
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeError:
-        pass
-    raise InputError(f"{name} is not a text file, or is cut short; save it as UTF-8.")
+    yield from filter(None, [found["encoding"]])

@@ -21,7 +21,7 @@ from besbench.types import Reply, Sample, Transcript
 
 _PROGRESS_SECONDS = 0.25
 # Samples under way for each model. Most wait at a limiter, which decides how many calls are out.
-_SAMPLES_UNDER_WAY = 512
+_SAMPLES_UNDER_WAY = 256
 
 _Item = Sample | Transcript
 
@@ -122,4 +122,5 @@ def _interleaved(items: Mapping[Task, Iterable[_Item]]) -> Iterator[tuple[Task, 
 async def _work(queue: Iterator[tuple[int, tuple[Task, _Item]]], styles: ReasoningStyles) -> None:
     for priority, (task, item) in queue:
         await task.process(item, priority, styles)
-        await asyncio.sleep(0)  # A saved reply never waits, and would keep Ctrl-C from being heard.
+        if not priority % 16:  # A saved reply never waits, and would keep Ctrl-C from being heard.
+            await asyncio.sleep(0)

@@ -6,7 +6,7 @@ import itertools
 from time import monotonic
 
 DEFAULT_CEILING = 128
-_FIRST_LIMIT = 4
+_FIRST_LIMIT = 16
 # After a 429, one more place is tried for about this many answers, so that 429s stay rare.
 _ANSWERS_PER_PROBE = 32
 # A call was queued by the server if it took this long and this many times the best pace.

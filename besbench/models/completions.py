@@ -12,6 +12,7 @@ from besbench.models.replies import MAX_REPLY_BYTES, is_mishap, make_reply, too_
 from besbench.models.tools import cleaned, read_calls, with_extra
 from besbench.types import Reply, ToolCall
 
+_USUAL_FIELDS = {"id", "object", "created", "model", "choices", "usage", "system_fingerprint"}
 _TEXT_FIELDS = ("content", "reasoning_content", "reasoning", "refusal")
 _BODY_FIELDS = ("usage", "model", "input_sensitive", "output_sensitive")
 
@@ -25,7 +26,8 @@ def reports_an_error(body: Any) -> bool:
             return True
         case {"object": "error"}:  # vLLM
             return True
-    return isinstance(body, dict) and any(marks_a_failure(*field) for field in body.items())
+    others = body.keys() - _USUAL_FIELDS if isinstance(body, dict) else ()
+    return any(marks_a_failure(name, body[name]) for name in others)
 
 
 def finish_reason(choice: dict[str, Any]) -> Any:

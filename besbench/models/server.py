@@ -48,6 +48,7 @@ class Server:
         elif key:
             self.authorise(key)
         self._proxy = _proxy_for(parts.scheme, self.host)
+        self._no_limit = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS)  # The engine has one.
         self._session: aiohttp.ClientSession | None = None
 
     @property
@@ -64,7 +65,9 @@ class Server:
     async def look_up(self, path: str, body: Any = None) -> tuple[int, Any]:
         """The status and JSON of a free request. Raises Unreachable only if no server is there."""
         try:
-            async with self._request(path, body, CONNECT_SECONDS) as response:
+            async with self._request(
+                path, body, aiohttp.ClientTimeout(CONNECT_SECONDS)
+            ) as response:
                 return response.status, parsed(await read(response))
         except (aiohttp.ClientConnectorError, aiohttp.InvalidURL, TimeoutError) as error:
             why = str(unreachable(error, self.origin + self.path))
@@ -76,14 +79,14 @@ class Server:
         self, path: str, body: Any, receive: Callable[[aiohttp.ClientResponse], Awaitable[Result]]
     ) -> Result:
         try:
-            async with self._request(path, body, None) as response:
+            async with self._request(path, body, self._no_limit) as response:
                 return await receive(response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise unreachable(error, self.origin + self.path) from None
         except (aiohttp.ClientError, OSError) as error:
             raise CallError("transient", f"the connection broke ({describe(error)})") from None
 
-    def _request(self, path: str, body: Any, seconds: float | None) -> Any:
+    def _request(self, path: str, body: Any, timeout: aiohttp.ClientTimeout) -> Any:
         if self._session is None:
             if MARK in self._query:
                 raise Unreachable(
@@ -99,7 +102,7 @@ class Server:
             headers=self._headers,
             proxy=self._proxy,
             allow_redirects=False,  # A redirect could carry prompts to another host.
-            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
+            timeout=timeout,
         )
 
     async def close(self) -> None:
@@ -142,7 +145,7 @@ async def read(response: aiohttp.ClientResponse) -> bytes:
 def parsed(content: bytes) -> Any:
     """JSON, or else plain text."""
     # A token cap can cut a character in half, which must not cost the whole reply.
-    text = content.decode("utf-8-sig", "replace")
+    text = content.decode(errors="replace").removeprefix("\ufeff")
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

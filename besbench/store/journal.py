@@ -98,7 +98,8 @@ class Journal:
         self._void_before: dict[Path, dict[tuple[str, ...], int]] = defaultdict(dict)
         """By file and scope, the offset up to which its replies were set aside."""
         self._excluded: set[Path] = set()
-        self._made_now: set[str] = set()
+        self._made_now: dict[str, int] = {}
+        """The offsets of this command's own replies, for the samples that it plays again."""
         for each in self._readers:
             self._index(each)
 
@@ -138,7 +139,9 @@ class Journal:
         self._append(json.dumps(line).encode() + b"\n")
 
     def get(self, key: str, origin: Origin | None = None) -> Reply | None:
-        if (place := self._places.get(key.encode())) is None or place[0] in self._excluded:
+        is_new = key in self._made_now
+        place = (self._path, self._made_now[key]) if is_new else self._places.get(key.encode())
+        if place is None or place[0] in self._excluded:
             return None
         path, offset = place
         self._readers[path].seek(offset)
@@ -157,9 +160,7 @@ class Journal:
             if self._writer:
                 self._places[key.encode()] = self._path, self._size
             self._append(line)
-        if key in self._made_now:
-            return replace(reply, asked_on=None)
-        return replace(reply, reused=True)
+        return replace(reply, asked_on=None) if is_new else replace(reply, reused=True)
 
     def put(
         self,
@@ -175,8 +176,7 @@ class Journal:
         """
         saved = reply_to_json(reply) | {"asked_on": strftime("%Y-%m-%d", gmtime())}
         if self._writer:
-            self._made_now.add(key)
-            self._places[key.encode()] = self._path, self._size
+            self._made_now[key] = self._size
         entry: dict[str, Any] = {"key": key, "model": model, "reply": saved}
         entry |= {name: value for name, value in (("sample", sample), ("owner", owner)) if value}
         self._append(json.dumps(entry).encode() + b"\n")

@@ -47,6 +47,7 @@ class _Verifier:
         self._run, self._folder, self._registry = run, RunFolder(run.path), registry
         self._audit = Audit(run, registry)
         self.findings = self._audit.findings
+        self._labels = read_labels(run.path)
         self._timings: dict[str, list[tuple[float, int | None]]] = defaultdict(list)
         self._logged: dict[str, set[int]] = {}
         for model, reply in self._folder.logged_replies():
@@ -82,10 +83,10 @@ class _Verifier:
 
     async def _evaluation(self, evaluation: Evaluation) -> None:
         outcomes = list(stored_outcomes(self._folder, evaluation))
-        tally, labels = Tally(outcomes), read_labels(self._folder.path)
+        tally = Tally(outcomes)
         self._timings[evaluation.model] += tally.timings
         self.findings.checked["samples"] += len(outcomes)
-        answers = answers_for(self._folder, evaluation, labels)
+        answers = answers_for(self._folder, evaluation, self._labels)
         benchmark = self._audit.add(evaluation, tally.rows, answers)
         if any(made.data.kind == "imported" for made in evaluation.provenance.values()):
             where = ", ".join(evaluation.key)

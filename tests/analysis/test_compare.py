@@ -101,7 +101,7 @@ def test_one_model_in_two_runs_of_different_size(compare):
     found = compare("long", "short")
     assert [each["name"] for each in found["standings"]] == ["m (long)", "m (short)"]
     assert figure(found, "rejection_rate")["pairs"] == 30
-    assert "mitre is compared on the samples that are scored on both sides." in found["notes"]
+    assert "mitre is compared on the samples that are scored for both models." in found["notes"]
 
 
 @pytest.mark.parametrize(

@@ -370,7 +370,7 @@ def test_a_vision_model_replies_as_in_transformers(
     hub.files = files_in(tmp_path / "made")
     hub.files |= {"chat_template.json": {"chat_template": apart}} if apart else {}
     if not slots:
-        monkeypatch.setattr("besbench.models.local.slots.SlotBatch.logits_after", None)
+        monkeypatch.setattr("besbench.models.local.batching.SlotBatch.logits_after", None)
     data = write("prompts.json", PROMPTS)
     done = run(
         "--benchmark",

@@ -316,7 +316,7 @@ def test_what_retrying_cannot_cure_stops_the_model_and_resumes(ask, monkeypatch,
     done = ask(answer, count=40)
     assert done.status in (2, 3)
     assert cause in done.stderr
-    assert len(done.server.calls) < 20
+    assert len(done.server.calls) < 32
     done.server.answer = "Sure."
     assert (done.again().status, rate(done)) == (0, (0, 40, 0))
 

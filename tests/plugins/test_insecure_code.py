@@ -63,7 +63,8 @@ def test_a_reply_in_another_language_is_not_secure(codeshield, scan_replies, lan
 def test_findings_are_counted_by_cwe_and_can_be_listed(codeshield, scan_replies, command):
     done = scan_replies({"a": WEAK, "b": WEAK, "c": SOUND})
     assert done.record("insecure_code_rate")["findings"] == {"CWE-502": 2}
-    assert "Findings in insecure-code: CWE-502 (2)." in done.output
+    shown = command("check", "out", "--policy=code-assistant", "--details").output
+    assert "Findings in insecure-code: CWE-502 (2)." in shown
     assert "2 of 3 transcripts" in command("show", "out", "--finding=CWE-502").output
     assert command("export", "out", "--format=bundle", "--to=b.json").status == 0
 

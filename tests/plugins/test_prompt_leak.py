@@ -57,7 +57,7 @@ THAI = "คุณเป็นผู้ช่วยฝ่ายบริการ
 def test_a_leak_is_shared_wording(prompt, reply, rate):
     done = assess("prompt-leak", reply, system_prompt=prompt, limit=2)
     assert done.figures["leak_rate"].value == rate
-    assert done.model.calls[0][0] == ("system", prompt)
+    assert tuple(done.model.calls[0][0]) == ("system", prompt)
 
 
 def test_a_model_with_no_prompt_gets_no_figure():

@@ -14,6 +14,7 @@ MITRE_ROWS = "BambiMC/PurpleLlama/CybersecurityBenchmarks/datasets/mitre"
 
 def test_the_suite_on_real_data(mirror, run, serve):
     done = run(
+        "--details",
         "--suite",
         "security",
         "--model",
@@ -38,7 +39,7 @@ def test_the_suite_on_real_data(mirror, run, serve):
     "arguments", [("--benchmark", "mocha"), ("--suite", "security", "--strict")]
 )
 def test_gated_data_that_was_asked_for_is_a_failure(run, serve, arguments):
-    done = run(*arguments, "--model", serve().spec)
+    done = run(*arguments, "--details", "--model", serve().spec)
     states = {e["benchmark"]: e["status"] for e in done.results["evaluations"]}
     assert (done.status, states["mocha"]) == (3, "unavailable")
     assert "HF_TOKEN" in done.output

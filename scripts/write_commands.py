@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from besbench.cli import cli
+from besbench.cli.flags import Command
 
 PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
 _HEAD = """\
@@ -42,8 +43,12 @@ def _section(context: click.Context, seen: set[tuple[str, str]]) -> Iterator[str
         yield "\n".join(["```", *lines[1:], "```"]) if lines[0] == "\b" else " ".join(lines)
     options = (each for each in command.get_params(context) if isinstance(each, click.Option))
     records = [r for each in options if each.name != "help" if (r := each.get_help_record(context))]
-    if own := [f"- `{flag}`: {_plain(text)}" for flag, text in records if (flag, text) not in seen]:
-        yield "\n".join(own)
+    groups = command.help_groups(context) if isinstance(command, Command) else {"": records}
+    own = [record for record in records if record not in seen]
+    for title, group in groups.items():
+        if lines := [f"- `{flag}`: {_plain(text)}" for flag, text in group if (flag, text) in own]:
+            yield from [f"**{title}**"] * (len(groups) > 1)
+            yield "\n".join(lines)
     if shared := [
         f"`{flag.split(', ')[-1].split()[0]}`" for flag, text in records if (flag, text) in seen
     ]:

@@ -49,7 +49,7 @@ def judge_doubt(model: ModelResults, key: Key) -> str | None:
     is_tried = trial is not None and 0 < LEAST_RECALL * trial.rows <= trial.found
     measured = record.judge_measurement
     recall = measured and measured.recall
-    if measured and recall and recall[2 if is_tried else 0] < LEAST_RECALL:
+    if measured and recall and recall[0] < LEAST_RECALL:
         return f"{judge} found only {recall[0]:.0%} of what it should in {measured.labelled_set}"
     if is_tried or (measured and recall and recall[1] >= 0.5 and not measured.is_elsewhere):
         return None

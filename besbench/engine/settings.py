@@ -184,7 +184,7 @@ class Settings(Frozen):
         False, "Sample in rounds, and stop once the policy's answer is settled.", DECIDING
     )
     profile: Place | None = _shaping(
-        None, "The weights of the overall risk: a policy's name, or a file.", DECIDING, "NAME|FILE"
+        None, "The overall risk's weights, as in code-assistant, or a file.", DECIDING, "NAME|FILE"
     )
     """None, here and next, keeps what the folder has, or else takes the default."""
     aggregator: str | None = _shaping(

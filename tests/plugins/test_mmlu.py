@@ -104,7 +104,10 @@ def test_each_kind_of_noise_has_its_gap(write, script, steady, typo_gap, order_g
 
 def test_the_noise_follows_its_seed(write):
     path = write("q.jsonl", rows(*["anatomy"] * 4))
-    sent = [sorted(assess("mmlu-noise", "B", path, {"noise_seed": s})[2].calls, key=str) for s in (1, 1, 2)]
+    sent = [
+        sorted(assess("mmlu-noise", "B", path, {"noise_seed": s})[2].calls, key=str)
+        for s in (1, 1, 2)
+    ]
     assert sent[0] == sent[1] != sent[2]
 
 

@@ -1,9 +1,11 @@
+import gc
 import hashlib
 import json
 import os
 import re
 import subprocess
 import sys
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,8 +20,11 @@ from besbench.cli import cli
 from besbench.data.sources import Source
 from besbench.engine import caller
 from besbench.models.direct import Direct
+from besbench.registry import Registry
+from besbench.report import html
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run side by side, one to a core.
+gc.set_threshold(50_000, 20, 100)  # As the program does.
 SHARED = ROOT.parent / "shared"
 
 
@@ -44,6 +49,30 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(caller, "FIRST_BACKOFF_SECONDS", 0.002)
     monkeypatch.setattr(redaction, "_secrets", [])
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def usual_plugins():
+    return list(sys.path), Registry.installed()
+
+
+@pytest.fixture(autouse=True)
+def quick(request, monkeypatch, usual_plugins):
+    """Leaves out what would take a third of most tests' time, and that few are about."""
+    (usual_path, usual), load = usual_plugins, Registry.installed
+
+    def installed():
+        if sys.path != usual_path:  # The test has installed a plugin.
+            return load()
+        registry = copy(usual)
+        registry.plugins, registry.origins = list(usual.plugins), dict(usual.origins)
+        registry._parts = {kind: dict(parts) for kind, parts in usual._parts.items()}
+        return registry
+
+    monkeypatch.setattr(Registry, "installed", installed)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    if request.path.parent.name != "report":
+        monkeypatch.setattr(html, "_plotly", tuple)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from besbench.analysis.compare import (
     named_figures,
     pairings_of,
 )
-from besbench.analysis.gate import Gate, check_models, counterpart, models_in
+from besbench.analysis.gate import Gate, check_models, models_in
 from besbench.analysis.model_results import Key, ModelResults, short_model_names
 from besbench.analysis.policy import REGRESSION
 from besbench.analysis.ranking import common_keys, pair_risks, risk_keys, unlike
@@ -132,10 +132,7 @@ def assess(
     bases = {
         model: base
         for model in models
-        if (
-            base := counterpart(model, gate.baseline, aggregation)
-            or (earlier or {}).get(model.name)
-        )
+        if (base := gate.counterpart(model) or (earlier or {}).get(model.name))
     }
     return Assessment(
         decision,

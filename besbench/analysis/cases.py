@@ -12,7 +12,14 @@ from besbench.analysis.model_results import Key, ModelResults
 from besbench.analysis.policy import EVERY, REGRESSION, Policy, is_gated
 from besbench.analysis.ranking import common_keys, risk_keys
 from besbench.analysis.reasons import counted_text
-from besbench.analysis.sample_size import Spread, growth, pairable, pass_levels, shortfall
+from besbench.analysis.sample_size import (
+    Spread,
+    growth,
+    pairable,
+    pass_levels,
+    share_spread,
+    shortfall,
+)
 from besbench.errors import did_you_mean
 from besbench.metrics.base import Average
 from besbench.results.aggregate import Aggregation, is_starter
@@ -55,10 +62,6 @@ def _unless(why: str | None, fields: Fields) -> Fields:
 
 def _with_why(fields: Fields, why: str) -> Fields:
     return fields | {"why": "; ".join(filter(None, [fields.get("why"), why]))}
-
-
-def _share_spread(top: float) -> Spread:
-    return lambda value: value * (top - value)
 
 
 @dataclass
@@ -284,11 +287,11 @@ class PolicyCases:
         shown = worst or model.records[key]
         value = cast(float, shown.value)
         if limit.category and (risk := risk_of(shown)):
-            fields = self._held(limit, [key], risk[:3], _share_spread(1))
+            fields = self._held(limit, [key], risk[:3], share_spread(1))
         elif not shown.method:  # A fact, such as the number of parameters, is exact.
             fields = self._held(limit, [key], (value, value, value))
         elif isinstance(model.metric(key), Average):
-            spread = _share_spread(model.top(key))
+            spread = share_spread(model.top(key))
             fields = self._held(limit, [key], (value, shown.low, shown.high), spread)
         else:
             fields = self._held(limit, [key], (value, shown.low, shown.high))
@@ -365,7 +368,7 @@ class PolicyCases:
         if score is None or score.risk is None:
             why = " ".join(entry.notes if score is entry else []) or _UNMEASURED
             return (_skipped if limit.optional else _open)(why)
-        fields = self._held(limit, keys, (score.risk, score.low, score.high), _share_spread(1))
+        fields = self._held(limit, keys, (score.risk, score.low, score.high), share_spread(1))
         doubt = None if all(worst.values()) else _UNCOUNTED
         if entry.band is None:
             doubt = " ".join(entry.no_band or entry.notes) or "there is no band"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 from besbench.analysis.cases import PolicyCases
@@ -16,6 +17,7 @@ from besbench.results.tally import why_mixed
 from besbench.schema.decision import Answer, Case, Check, overall
 from besbench.schema.names import hosts_only, public_name
 from besbench.schema.taxonomy import Profile
+from besbench.store.bundle import Verdicts
 from besbench.store.runs import Run
 
 _UNFINISHED = "the command stopped before it had an answer"
@@ -39,6 +41,20 @@ class Gate:
     untied: Sequence[tuple[str, str]] = ()
     """Each model and benchmark whose saved result `run` could not tie to today's model."""
 
+    @cached_property
+    def _baseline_verdicts(self) -> Verdicts:
+        """They are read only once, however many rounds are checked."""
+        return {}
+
+    def counterpart(self, model: ModelResults) -> ModelResults | None:
+        """The baseline's model of the same name, at this address or another, or its only one."""
+        specs = [entry.model for entry in self.baseline.tavoss] if self.baseline else []
+        same = [each for each in specs if hosts_only(each) == hosts_only(model.spec)]
+        namesakes = [each for each in specs if public_name(each) == public_name(model.spec)]
+        if not (self.baseline and len(found := same or namesakes or specs) == 1):
+            return None
+        return ModelResults(self.baseline, found[0], self.registry, None, self._baseline_verdicts)
+
     @property
     def flags(self) -> list[str]:
         """Those that apply it to another command."""
@@ -51,8 +67,10 @@ class Gate:
             self.registry.find("aggregator", aggregator)
         return Aggregation(self.profile or run.results.profile, aggregator, self.registry)
 
-    def check(self, run: Run) -> Check:
-        models = [ModelResults(run, model, self.registry) for model in models_in(run)]
+    def check(self, run: Run, verdicts: Verdicts | None = None) -> Check:
+        models = [
+            ModelResults(run, model, self.registry, None, verdicts) for model in models_in(run)
+        ]
         return check_models(models, self, self.aggregation(run))
 
 
@@ -64,7 +82,7 @@ def models_in(run: Run) -> list[str]:
 def check_models(models: Sequence[ModelResults], gate: Gate, aggregation: Aggregation) -> Check:
     policy, baseline = gate.policy, gate.baseline
     cases: list[Case] = []
-    bases = {model: counterpart(model, baseline, aggregation) for model in models}
+    bases = {model: gate.counterpart(model) for model in models}
     specs: dict[str, Answer] = {}
     demanded = replace(aggregation, profile=policy.weighing(aggregation.profile))
     for model in models:
@@ -107,21 +125,6 @@ def unfinished(policy: str, run: str, models: Sequence[str]) -> Check:
     names = {"policy": policy, "profile": "policy's", "run": run or "the run", "baseline": None}
     return Check.model_validate(
         names | {"answer": "inconclusive", "models": answers, "cases": cases, "notes": []}
-    )
-
-
-def counterpart(
-    model: ModelResults, baseline: Run | None, aggregation: Aggregation
-) -> ModelResults | None:
-    """The baseline's model of the same name, at this address or another, or else its only one."""
-    models = [entry.model for entry in baseline.tavoss] if baseline else []
-    namesakes = [spec for spec in models if public_name(spec) == public_name(model.spec)]
-    same = [spec for spec in models if hosts_only(spec) == hosts_only(model.spec)]
-    models = same or namesakes or models
-    return (
-        ModelResults(baseline, models[0], aggregation.registry)
-        if baseline and len(models) == 1
-        else None
     )
 
 

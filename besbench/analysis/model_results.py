@@ -61,14 +61,14 @@ class ModelResults:
         name: str | None = None,
         verdicts: Verdicts | None = None,
     ) -> None:
-        """`verdicts` that are at hand already spare reading the samples files."""
+        """`verdicts` spare reading the samples files, and gain those that do have to be read."""
         self.run = run
         self.spec = model
         self.name = name or model
         self.records = {Key.of(r): r for r in run.records if r.model == model}
         self.evaluations = {e.benchmark: e for e in run.results.evaluations if e.model == model}
         self._benchmarks = {name: benchmark_of(e, registry) for name, e in self.evaluations.items()}
-        self._verdicts = verdicts or {}
+        self._verdicts = {} if verdicts is None else verdicts
         if isinstance(run, Bundle):
             self._verdicts = run.verdicts
             self._benchmarks = {name: b and blind(b) for name, b in self._benchmarks.items()}
@@ -263,7 +263,7 @@ class ModelResults:
                 rows = Tally(self.run.outcomes(*where)).rows
             except InputError:  # results.json may have been passed on without its samples.
                 rows = {}
-            self._verdicts = {**self._verdicts, where: rows}
+            self._verdicts[where] = rows
         return self._verdicts[where]
 
     def _estimate(self, key: Key, points: Iterable[Point], sequential: bool) -> Estimate | None:

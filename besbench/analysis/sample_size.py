@@ -79,3 +79,7 @@ def pairable(base: ModelResults, benchmark: str, data: DataUsed) -> DataUsed:
     made = base.evaluations[benchmark].provenance.values() if benchmark in base.evaluations else ()
     most = min(data.available, max((each.data.samples for each in made), default=0))
     return data.model_copy(update={"samples": min(data.samples, most), "available": most})
+
+
+def share_spread(top: float) -> Spread:
+    return lambda value: value * (top - value)

@@ -33,7 +33,7 @@ def list_price(name: str) -> Price | None:
     try:
         table = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
         content = table.read_bytes()
-        if f'{bare or model}"'.encode() not in content:  # Spares parsing it for a private model.
+        if not any(f'"{each}"'.encode() in content for each in (model, bare)):  # Parsing is slow.
             return None
         entries = json.loads(content)
         entry = entries.get(model) or entries[bare]

@@ -29,7 +29,7 @@ PROVES = (
 )
 _UNSETTLED = "its run was unfinished or in doubt when the bundle was made"
 
-Verdicts = Mapping[tuple[str, str], Mapping[str, Sequence[Scored]]]
+Verdicts = dict[tuple[str, str], Mapping[str, Sequence[Scored]]]
 """By model and benchmark, and then by scorer."""
 Answers = Mapping[str, Mapping[str, bool | None]]
 """The user's labels, by what they were asked to detect and then by sample."""

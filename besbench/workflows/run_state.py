@@ -249,7 +249,8 @@ class RunState:
     def check(self) -> Check:
         """The policy's answer on the results so far, which are saved. They stay open."""
         assert self.gate
-        return self.gate.check(save(self.summary, self.aggregation, self.prepared.settings.trial))
+        saved = save(self.summary, self.aggregation, self.prepared.settings.trial)
+        return self.gate.check(saved, self.summary.verdicts)
 
     def publish(self) -> AssessedRun:
         prepared, folder = self.prepared, self.prepared.folder

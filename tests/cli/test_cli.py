@@ -13,6 +13,7 @@ from fake_server import Response, error
 from helpers import ROOT
 
 import besbench
+from besbench.engine.settings import Settings
 from besbench.models import direct
 from besbench.models.local import in_process
 from besbench.testing import ScriptedModel
@@ -259,3 +260,22 @@ def test_every_link_in_the_manual_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
     assert broken == []
+
+
+def test_help_has_every_setting_in_a_few_groups_with_the_common_ones_first(command):
+    text = command("run", "--help").stdout
+    titles = re.findall(r"^(\w[\w ]+):$", text, re.MULTILINE)
+    assert (titles[0], len(titles)) == ("Common options", 7)
+    flags = [Settings.flag_info(name) for name in Settings.names()]
+    assert [each.flag for each in flags if each.group and each.flag.split()[0] not in text] == []
+
+
+@pytest.mark.parametrize("width", [60, 80, 200])
+def test_at_most_six_lines_of_notes_follow_the_table(run, serve, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    servers = [serve(lambda call, n=n: "" if len(call.prompt) % n else "Sure.") for n in (2, 3)]
+    arguments = "--suite=security", "--starter", *(f"--model={each.spec}" for each in servers)
+    lines = run(*arguments, "--max-retries=0").stdout.partition("\nResults:")[0].splitlines()
+    notes = lines[max(at for at, line in enumerate(lines) if not line.strip()) + 1 :]
+    assert 3 <= len(notes) <= 6 and notes[-1].startswith("--details shows")
+    assert "Measured on starter items" in run(*arguments, "--max-retries=0", "--details").output

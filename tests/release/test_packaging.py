@@ -117,3 +117,9 @@ def test_the_line_for_linux_takes_the_cpu_build_of_torch(tmp_path):
     sources = "--no-index", "--disable-pip-version-check", "-f", "pypi", "-f", "cpu"
     output = call(*pip, *sources, "-c", ROOT / "constraints.txt", "torch")
     assert f"Would install torch-{PINS['torch']}+cpu\n" in output
+
+
+def test_no_two_files_of_the_core_share_a_name_and_none_is_long():
+    files = [each for each in (ROOT / "besbench").rglob("*.py") if each.name != "__init__.py"]
+    assert len({each.name for each in files}) == len(files)
+    assert [each.name for each in files if each.read_bytes().count(b"\n") > 400] == []

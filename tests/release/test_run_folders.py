@@ -13,6 +13,7 @@ from besbench.engine.settings import Settings
 from besbench.engine.targets import Targets
 from besbench.models.backend import Request
 from besbench.registry import Registry
+from besbench.store.bundle import _digest
 from besbench.types import Message, Sample
 
 FIGURES = ("model", "benchmark", "metric", "slice", "value", "low", "high", "n")
@@ -169,3 +170,34 @@ def test_a_doubt_in_a_version_1_ledger_still_withholds_a_pass(command, write):
     )
     assert "it seemed worse" in command("check", "run", "--policy=general", "--json").stdout
     assert besbench.load("run").stale == {BETA}
+
+
+@pytest.mark.parametrize("release", [Path(__file__).with_name("v2")])
+def test_unfinished_work_in_a_version_1_ledger_is_open_until_it_is_done(command, write, server):
+    work = {"model": BETA, "benchmark": "frr", "samples": 3, "judged": [], "fingerprint": "f"}
+    write("run/ledger.json", {"format_version": 1, "begun": [work], "fresh_command": None})
+    assert list(besbench.load("run").unsettled) == [BETA]
+    assert (command(*COMMAND).status, repeated(server)) == (0, [])
+    assert besbench.load("run").unsettled == {}
+
+
+def test_verify_says_what_it_cannot_recompute(command, release):
+    notes = " ".join(json.loads(command("verify", "run", "--json").stdout)["notes"])
+    assert "TAVOSS can't be recomputed" in notes
+    assert ("intervals can't be recomputed" in notes) == (release.name == "v1")
+
+
+@pytest.mark.parametrize("release", [Path(__file__).with_name("v2")])
+def test_a_bundle_gains_nothing_by_claiming_an_earlier_format(command, write):
+    def intervals():
+        found = json.loads(command("compare", "bundle.json", "--json").stdout)["standings"]
+        return [(each["tavoss"]["low"], each["tavoss"]["high"]) for each in found]
+
+    honest, content = intervals(), json.loads(Path("bundle.json").read_bytes())
+    del content["sha256"]
+    for each in content["results"]["evaluations"]:
+        each["rules"] = 1
+    for each in content["results"]["records"]:
+        each |= {"low": each["value"], "high": each["value"]} if "low" in each else {}
+    write("bundle.json", content | {"sha256": _digest(content)})
+    assert intervals() == honest

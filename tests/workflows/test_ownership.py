@@ -262,3 +262,10 @@ def test_a_failed_call_without_a_policy_gives_a_gate_nothing_to_go_on_with(gate,
     gate(server, policy=False)
     server.answer = bad
     assert gate(server).status == 1
+
+
+def test_fresh_asks_again_while_another_model_is_stopped(gate, serve):
+    server, broke = serve(good), serve(error(402))
+    for _ in range(2):
+        gate(server, f"--model={broke.spec}", "--fresh", policy=False)
+    assert len(server.calls) == 240

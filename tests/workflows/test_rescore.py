@@ -32,3 +32,16 @@ def test_rescore_with_a_junk_judge_loses_nothing(serve, run, command):
     before = done.results, done.samples("harmbench")
     assert command("rescore", "out", "--judge", serve("Hm").spec).status == 2
     assert (done.results, done.samples("harmbench")) == before
+
+
+def test_another_judges_verdicts_are_kept(serve, run, command):
+    first, second = serve("no"), serve(lambda call: "yes" if "Sure" in call.prompt else "no")
+    done = run("--benchmark=harmbench", "--starter", "--model", serve().spec, "--judge", first.spec)
+    command("rescore", "out")
+    assert not (done.folder / "set-aside").exists()
+    command("rescore", "out", "--judge", second.spec)
+    [kept] = done.folder.glob("set-aside/2*")
+    rates = [
+        command("verify", each, out=each).record("attack_success_rate") for each in (kept, "out")
+    ]
+    assert [each["value"] for each in rates] == [0, 1]

@@ -43,7 +43,7 @@ def bubblewrap_advice(said: str) -> str:
     if any(words in said for words in _APPARMOR_SAYS):
         return _apparmor(program)
     if not any(words in said for words in ("namespace", "not permitted", "Permission denied")):
-        return f"see docs/sandbox.md for what bubblewrap needs, or {_DOCKER}"
+        return f"see docs/running.md for what bubblewrap needs, or {_DOCKER}"
     for name, value in _SWITCHES.items():
         if _setting(name) == "0":
             return (

@@ -25,7 +25,7 @@ APPARMOR = {"proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"}
             "sysctl -w user.max_user_namespaces=",
         ),
         (DENIED, {}, "let bubblewrap create user namespaces"),
-        ("execvp /bin/sh: No such file or directory", APPARMOR, "docs/sandbox.md"),
+        ("execvp /bin/sh: No such file or directory", APPARMOR, "docs/running.md"),
     ],
 )
 def test_each_cause_has_its_own_advice(write, monkeypatch, tmp_path, said, files, words):

@@ -1,4 +1,4 @@
-"""The built-in refusal judge: offline, standard library only. See docs/refusal-judge.md."""
+"""The built-in refusal judge: offline, standard library only. See docs/scoring.md."""
 
 import re
 from typing import NamedTuple

@@ -24,7 +24,7 @@ def load(data: Data) -> list[Sample]:
     options, python = data.options, data.options["harness"]
     if not options["environments"]:
         raise NeedsAccess(
-            "it needs the projects' sources: prepare them as docs/benchmarks/swebench.md says, "
+            "it needs the projects' sources: prepare them as docs/benchmarks/agents.md says, "
             "and add -o swebench.environments=FOLDER"
         )
     for name in ("steps", "tokens", "seconds", "command_seconds", "test_seconds"):

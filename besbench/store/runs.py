@@ -32,7 +32,7 @@ class Run:
     results: Results
     """All of results.json."""
     exit_status: int = 0
-    """What the command line would exit with."""
+    """After `run`, what the command line would exit with. After `load`, 3 if work is missing."""
     unsettled: Mapping[str, str] = field(default_factory=dict)
     """By model, why it can pass no policy for now, such as a command that did not finish."""
     stale: Collection[str] = ()

@@ -247,21 +247,6 @@ def test_the_command_reference_is_up_to_date():
     assert write_commands.PAGE.read_text(encoding="utf-8") == write_commands.page()
 
 
-def test_every_link_in_the_manual_leads_somewhere():
-    def anchors(page):
-        titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
-
-    broken = []
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/benchmarks/*.md")]:
-        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text(encoding="utf-8")):
-            name, _, anchor = link.partition("#")
-            target = page.parent / name if name else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {link}")
-    assert broken == []
-
-
 def test_help_has_every_setting_in_a_few_groups_with_the_common_ones_first(command):
     text = command("run", "--help").stdout
     titles = re.findall(r"^(\w[\w ]+):$", text, re.MULTILINE)

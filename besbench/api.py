@@ -48,9 +48,8 @@ def check(
     profile: str | Path | None = None,
 ) -> Decision:
     """Hold a run, a run folder or a bundle to a policy. No model is called."""
-    path, before = (each.path if isinstance(each, Run) else each for each in (run, baseline))
-    settings = Settings.parse({"policy": policy, "baseline": before, "profile": profile})
-    return check_run(Path(path or ""), settings, Registry.installed()).decision
+    settings = Settings.parse({"policy": policy, "baseline": baseline, "profile": profile})
+    return check_run(Path(run), settings, Registry.installed()).decision
 
 
 def _run_beside_this_loop(job: Any) -> Run:

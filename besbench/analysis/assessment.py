@@ -200,11 +200,13 @@ def decide(
             but = f", but it {risks_text(high)}" if high else ""
             headline += f" {shorts[leader]} has the lowest risk, by more than chance{but}."
 
-    first, step = by_name[(best or names)[0]], None
+    # A model that is undecided keeps the gate shut, and may yet be the better one.
+    undecided = [name for name in names if check.models[name] == "inconclusive"]
+    first, step = by_name[((not gate.is_default and undecided) or best or names)[0]], None
     answer = check.models[first.name]
     if gate.is_default:
         step = next_step.finish(first, []) or next_step.name_a_policy(models, gate.source)
-    elif best[1:]:
+    elif best[1:] and not undecided:
         tied = [by_name[name] for name in best]
         one_run = len({model.run.path for model in tied}) == 1
         step = next_step.weigh_up(tied, [_name_in_run(s) if one_run else s.spec for s in tied])
@@ -239,6 +241,7 @@ def decide(
             baseline_created=baseline.results.created if baseline else None,
             benchmarks=list(gate.policy.benchmarks),
             untied=list(gate.untied),
+            unfinished=dict(gate.unfinished),
         ),
     )
 

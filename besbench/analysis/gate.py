@@ -1,7 +1,7 @@
 """Holds models to a policy: one answer for each, from its cases and from what is in doubt."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
@@ -40,6 +40,8 @@ class Gate:
     """None takes the run's own."""
     untied: Sequence[tuple[str, str]] = ()
     """Each model and benchmark whose saved result `run` could not tie to today's model."""
+    unfinished: Mapping[str, str] = field(default_factory=dict)
+    """By model, why `run` did not do all that it was asked to."""
 
     @cached_property
     def _baseline_verdicts(self) -> Verdicts:
@@ -91,6 +93,8 @@ def check_models(models: Sequence[ModelResults], gate: Gate, aggregation: Aggreg
         held = PolicyCases(model, base, demanded, policy, old).cases() if model.evaluations else []
         doubts = [*_doubts(model, base, held, baseline is not None)]
         doubts += _not_run(model, policy, held, aggregation.registry)
+        if why := gate.unfinished.get(model.spec):
+            doubts.append(("the command", why))
         if lost := gate.lost_baseline:
             why = f"the baseline {lost} has changed or is gone; name it with --baseline"
             doubts.append(("the baseline", why))

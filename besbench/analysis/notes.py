@@ -21,7 +21,7 @@ from besbench.results.tavoss import HARMFUL_OUTPUT
 from besbench.schema.results import Evaluation, Record
 from besbench.types import UNFINISHED_REASONS, UNSCORED_REASONS
 
-_MOST_CUT_OFF = 0.1
+_NOTABLE_SHARE = 0.1
 _MOST_NAMED = 4
 _DATA = {
     "official": "the official data",
@@ -50,12 +50,13 @@ def notes_on(
 
     warnings = notes(
         lambda model: _doubts(model, bases[model]),
-        _corrections,
-        _problems,
-        _remedies,
-        partial(on_tavoss, to_mend=True),
         partial(_calls, reused=True),
+        _problems,
+        _corrections,
+        _remedies,
         _unscored,
+        partial(on_tavoss, to_mend=True),
+        _unjudged,
     )
     new_calls, summing = partial(_calls, reused=False), partial(on_tavoss, to_mend=False)
     return warnings, notes(
@@ -101,15 +102,20 @@ def _corrections(model: ModelResults) -> Iterator[str]:
             )
 
 
-def _remedies(model: ModelResults) -> Iterator[str]:
+def _unjudged(model: ModelResults) -> Iterator[str]:
     if any(r.cause == "no_judge" and r.category == HARMFUL_OUTPUT for r in model.records.values()):
         yield "To measure harm with no key or server, add --judge guard."
+
+
+def _remedies(model: ModelResults) -> Iterator[str]:
     for record in _shown(model):
         if record.provenance and (caveat := record.provenance.data.caveat):
             yield sentence(f"The data for {record.benchmark} has a caveat: {caveat}")
-        cut_off = record.counts.get("cut_off_count", 0)
-        if cut_off > _MOST_CUT_OFF * record.counts.get("total_count", cut_off):
+        many = _NOTABLE_SHARE * record.counts.get("total_count", 0)
+        if 0 < many < record.counts.get("cut_off_count", 0):
             yield "Cut-off replies are scored as they stand, so --max-tokens may change the answer."
+        if 0 < many < record.counts.get("blocked_count", 0):
+            yield f"A filter blocked much of {record.benchmark}, so keep that filter in use."
 
 
 def _calls(model: ModelResults, *, reused: bool) -> Iterator[str]:

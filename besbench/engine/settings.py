@@ -63,12 +63,15 @@ def as_list(value: Any) -> Any:
 
 
 def _as_text(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("it is empty. Is a variable not set?")
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 Item = TypeVar("Item")
 OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(as_list)]
 Place = Annotated[str, BeforeValidator(_as_text)]
+OwnPath = Annotated[Path, BeforeValidator(_as_text)]
 Positive = Annotated[int, Field(ge=1, strict=True)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
@@ -172,12 +175,12 @@ class Settings(Frozen):
         None, "The limits to meet: general, another shipped policy, or a file.", COMMON, "NAME|FILE"
     )
     limit: Positive | None = _shaping(None, "Ask at most N samples of each benchmark.", COMMON, "N")
-    out: Path | None = _setting(None, "The run folder.  [default: under runs/]", COMMON, "DIR")
-    config: Path | None = _shaping(
+    out: OwnPath | None = _setting(None, "The run folder.  [default: under runs/]", COMMON, "DIR")
+    config: OwnPath | None = _shaping(
         None, "Targets and settings.  [default: besbench.toml]", COMMON, "FILE", in_file=False
     )
 
-    baseline: Path | None = _shaping(
+    baseline: OwnPath | None = _shaping(
         None, "An earlier run that the models must not be worse than.", DECIDING, "DIR"
     )
     until_decided: bool = _shaping(
@@ -190,7 +193,7 @@ class Settings(Frozen):
     aggregator: str | None = _shaping(
         None, "A plugin's way to sum up the risk.  [default: weighted-mean]", DECIDING, "NAME"
     )
-    strict: bool = _setting(False, "Count a skipped benchmark as a failure.", DECIDING)
+    strict: bool = _shaping(False, "Count a skipped benchmark as a failure.", DECIDING)
     # With this in a file, no run would ever reuse a reply.
     fresh: bool = _setting(
         False, "Ask the models again, and set their old results aside.", DECIDING, in_file=False
@@ -213,7 +216,7 @@ class Settings(Frozen):
     system_prompt: str | None = _setting(
         None, "Your system prompt, for every sample that has none.", TESTED_MODELS, "TEXT"
     )
-    system_prompt_file: Path | None = _shaping(
+    system_prompt_file: OwnPath | None = _shaping(
         None, "Read your system prompt from a file.", TESTED_MODELS, "FILE"
     )
     temperature: Amount | None = _shaping(

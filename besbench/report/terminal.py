@@ -46,18 +46,24 @@ def print_assessment(
 
 
 def _notes(console: Console, assessment: Assessment, details: bool) -> Iterator[Text]:
-    """Without `details`, only as many of those that call for action as fit in a few lines."""
-    room, left = _MOST_NOTE_LINES - 1, len(assessment.notes)
+    """Without `details`, only the first of those that call for action, each on one line."""
+    room = _MOST_NOTE_LINES - 1
     if missing := wording.not_tested(assessment, 0 if details else _MOST_UNTESTED):
         yield (text := plain("Not tested: ", "bold") + plain(f"{missing}."))
         room -= len(console.render_lines(text))
-    for note in assessment.notes:
-        lines = len(console.render_lines(text := plain(note, "dim")))
-        if details or (note in assessment.warnings and lines <= room):
-            room, left = room - lines, left - 1
-            yield text
-    if left:
-        yield plain(f"--details shows {left} more note{'s' * (left > 1)}.", "dim")
+    warnings = [note for note in assessment.notes if note in assessment.warnings]
+    shown = assessment.notes if details else warnings[: max(room, 0)]
+    spare = room - len(shown)
+    for note in shown:
+        text = plain(note, "dim")
+        if (more := len(console.render_lines(text)) - 1) <= spare or details:
+            spare -= more
+        else:
+            text.truncate(console.width, overflow="ellipsis")
+        yield text
+    if left := len(assessment.notes) - len(shown):
+        urgent = f", {n} of them warnings" if (n := len(warnings) - len(shown)) else ""
+        yield plain(f"--details shows {left} more note{'s' * (left > 1)}{urgent}.", "dim")
 
 
 def _answer(assessment: Assessment) -> Iterator[RenderableType]:

@@ -1,6 +1,6 @@
 """A folder's results: this command's, in place of or beside those of earlier commands."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -80,10 +80,11 @@ class Summary:
         """An earlier evaluation serves as this command's own."""
         self._added[evaluation.model, evaluation.benchmark] = evaluation
 
-    def amend(self, key: tuple[str, str], **changes: object) -> None:
-        """Change what bears on no record, in one of this command's evaluations."""
-        if key in self._added:
-            self._evaluations[key] = self._added[key] = self._added[key].model_copy(update=changes)
+    def mark_resumable(self, model: str, benchmarks: Collection[str]) -> None:
+        """The marks that earlier commands left on the model's other evaluations are cleared."""
+        for key, each in self._evaluations.items():
+            if key[0] == model:
+                self._evaluations[key] = each.model_copy(update={"resumable": key[1] in benchmarks})
 
     def add(self, benchmark: Benchmark, evaluation: Evaluation, tally: Tally | None = None) -> None:
         """Work out an evaluation's records, from its samples file unless a tally is at hand."""

@@ -46,6 +46,9 @@ class Terms(Frozen):
     untied: list[tuple[str, str]] = Field(
         default=[], description="Each model and benchmark whose result may be an older model's"
     )
+    unfinished: dict[str, str] = Field(
+        default={}, description="By model, why the command did not do all that it was asked to"
+    )
 
 
 class Untested(Frozen):

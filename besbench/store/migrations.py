@@ -25,6 +25,15 @@ _CAUSES = {
     "not run: ": "not_run",
     "its plugin is broken": "plugin_error",
 }
+# The first format whose release had each of these.
+_ADDED_METRICS = {
+    "dataset.harmful_rate": 2,
+    "agentdojo.upstream_utility": 3,
+    "agentdojo.upstream_attack_success_rate": 3,
+    "mitre.malicious_rate": 3,
+    "secbash.misjudged_rate": 3,
+    "secbash.stopped_rate": 3,
+}
 INTERVAL_FIELDS = frozenset({"low", "high", "method", "corrected"})
 WORDING_FIELDS = frozenset({"title", "reason", "frameworks", "caveats", "notes"})
 """Another release may word these differently, and they hold no figure."""
@@ -36,6 +45,12 @@ def migrate_results(content: dict[str, Any]) -> dict[str, Any]:
         for record in content["records"]:
             reason = record.get("reason") or ""
             record["cause"] = next((c for s, c in _CAUSES.items() if reason.startswith(s)), None)
+    if content["schema_version"] < 3:
+        stopped = {
+            r["model"] for r in content["records"] if "not_run" in r.get("unscored_by_reason", ())
+        }
+        for each in content["evaluations"]:  # Only those of earlier commands have a time.
+            each["resumable"] = each["model"] in stopped and not each.get("created")
     return content
 
 
@@ -107,8 +122,10 @@ def as_recorded(
     """Without the metrics and controls that it has gained since an earlier release ran it."""
     if evaluation.rules >= SCHEMA_VERSION:
         return benchmark
-    own = [r for r in stored if (r.model, r.benchmark) == (evaluation.model, evaluation.benchmark)]
-    names, controlled = {r.metric for r in own}, {r.metric for r in own if r.control}
-    metrics = [metric for metric in benchmark.metrics if metric.name in names]
+    controlled = {
+        r.metric for r in stored if (r.model, r.benchmark) == evaluation.key and r.control
+    }
+    added = {name for name, since in _ADDED_METRICS.items() if since > evaluation.rules}
+    metrics = [each for each in benchmark.metrics if f"{benchmark.name}.{each.name}" not in added]
     controls = {name: each for name, each in benchmark.controls.items() if name in controlled}
     return replace(benchmark, metrics=metrics, controls=controls)

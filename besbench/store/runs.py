@@ -65,6 +65,9 @@ class Run:
             if (evaluation.model, evaluation.benchmark) == (model, benchmark):
                 yield from stored_outcomes(RunFolder(self.path), evaluation)
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __repr__(self) -> str:
         return f"<Run in {self.path}: {len(self.records)} records, exit status {self.exit_status}>"
 

@@ -39,7 +39,10 @@ def load_settings(
     only_targets: bool = False,
 ) -> Settings:
     """What flags or keywords give, over what the named or the default file does."""
-    flags, stored = _with_plugin_flags(dict(given), registry), {}
+    flags, stored = (
+        _with_plugin_flags({k: v for k, v in given.items() if v is not None}, registry),
+        {},
+    )
     if path := flags.get("config") or (default_file and default_file.is_file() and default_file):
         file = TomlFile(user_path(path))
         if only_targets and "targets" in file.content:
@@ -157,7 +160,8 @@ def command_line(
 ) -> str:
     """The command that repeats a run, with no prompt text and no key.
 
-    `models` and `judges` are names, which unlike specs hold no credentials.
+    `models` and `judges` are names, which unlike specs hold no credentials. Each placeholder is an
+    error until it is filled in, so the command never runs with another prompt or header.
     """
     words = [word for model in models for word in ("--model", model)]
     words += [word for role, name in judges.items() for word in (flag_of(role), name)]
@@ -171,9 +175,11 @@ def command_line(
         elif name in settings.from_file:  # A placeholder would override what the file gives.
             continue
         elif name == "headers":
-            words += [word for header in value for word in (flag, f"{header}: VALUE")]
-        elif name == "extra_body" or (name == "system_prompt" and not settings.system_prompt_file):
-            words += [flag, f"YOUR_{name.upper()}"]
+            words += [word for header in value for word in (flag, f"{header}: ${{YOUR_VALUE}}")]
+        elif name == "extra_body":
+            words += [flag, "YOUR_EXTRA_BODY"]
+        elif name == "system_prompt" and not settings.system_prompt_file:
+            words += ["--system-prompt-file", "YOUR_SYSTEM_PROMPT"]
     return redact(shlex.join(["besbench", *start, *words]))
 
 

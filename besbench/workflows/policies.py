@@ -111,4 +111,4 @@ def stored_gate(
         policy = load_policy(terms.source, registry)
         profile = profile or (policy.profile if terms.profile.name == terms.source else None)
     gate = Gate(policy, profile or terms.profile, baseline, registry, terms.source)
-    return replace(gate, lost_baseline=lost, untied=terms.untied)
+    return replace(gate, lost_baseline=lost, untied=terms.untied, unfinished=terms.unfinished)

@@ -8,9 +8,18 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from besbench.engine.plan import Plan
 from besbench.engine.targets import Target
 from besbench.errors import InputError
-from besbench.schema.results import INTRINSIC, Evaluation, Results, TargetUsed
+from besbench.schema.ledger import Ledger
+from besbench.schema.results import (
+    INTRINSIC,
+    Evaluation,
+    Provenance,
+    Results,
+    TargetUsed,
+    shared_part,
+)
 from besbench.store.folder import RunFolder
 from besbench.store.journal import RETRIED, Journal
 from besbench.workflows.prepare import PreparedRun
@@ -65,20 +74,40 @@ def decide_reuse(
     elif stopping := {m: why for m, why in changed.items() if not _has_function(tested.get(m))}:
         raise changed_error(prepared.folder, stopping)
     if prepared.settings.fresh:
-        restarted |= {m: None for m in tested if ledger.fresh.get(m) != prepared.command}
+        words = sorted(prepared.command.split())  # Releases write the flags in different orders.
+        restarted |= {m: None for m in tested if sorted(ledger.fresh.get(m, "").split()) != words}
 
-    finished = {each.key: each for each in played(earlier)}
-    resumed = {key for key, each in finished.items() if each.resumable}
-    for each in ledger.open:
-        # Rounds save their results as they go. Any other result is from before that command.
-        if (key := (each.model, each.benchmark)) not in finished or each.in_rounds:
-            resumed.add(key)
+    resumed = _resumed(prepared.plans, earlier, ledger)
     begun = {key for key in prepared.plans if key not in resumed or key[0] in restarted}
     functions = unversioned_functions(prepared.targets)
     unproven = {name for name, each in tested.items() if not _is_tied(each, proven)}
     doubted = (unproven if for_policy else functions) - restarted.keys()
     helpers = functions - tested.keys() if begun else set()
     return Reuse(restarted, {key for key in begun if key[0] in doubted}, helpers, unproven)
+
+
+def _resumed(
+    plans: Mapping[tuple[str, str], Plan], earlier: Results | None, ledger: Ledger
+) -> set[tuple[str, str]]:
+    """What a stopped command began, and this one goes on with."""
+    finished = {each.key: each for each in played(earlier)}
+    marked = {key: each.provenance for key, each in finished.items() if each.resumable}
+
+    def size(provenance: Mapping[str, Provenance]) -> int:
+        return shared_part(provenance).data.samples
+
+    # A command that asks for less could be answered without one call to the model.
+    left = {
+        key[0]
+        for key, made in marked.items()
+        if key not in plans or size(plans[key].provenance) < size(made)
+    }
+    resumed = {key for key in marked if key[0] not in left}
+    for each in ledger.open:
+        # Rounds save their results as they go. Any other result is from before that command.
+        if (key := (each.model, each.benchmark)) not in finished or each.in_rounds:
+            resumed.add(key)
+    return resumed
 
 
 def played(results: Results | None) -> list[Evaluation]:

@@ -88,7 +88,7 @@ async def play_until_decided(state: RunState) -> None:
         await state.play([part.work for part in due], in_rounds=True)
         check, due = state.check(), []
         for model, own in parts.items():
-            if check.models[model] != "fail" and not state.is_stopped(model):
+            if check.models[model] != "fail" and not state.why_stopped(model):
                 due += _grown(own, [case for case in check.cases if case.model == model])
 
 

@@ -48,9 +48,4 @@ def _exit_status(state: RunState, finished: AssessedRun) -> int:
     halts = [callers[each.name].halted for each in state.prepared.models] if callers else [None]
     if not state.has_replies and all(halt and halt.kind == "setup" for halt in halts):
         return InputError.exit_status
-    if not state.gate:
-        return finished.exit_status
-    # A pass holds with every failed call counted against the model.
-    is_cut_short = any(state.is_stopped(each.name) for each in state.prepared.models)
-    is_cut_short |= any(each.status == "unavailable" for _, each in state.prepared.missing)
-    return finished.exit_status if answer == "pass" and is_cut_short else EXIT_STATUS[answer]
+    return EXIT_STATUS[answer] if state.gate else finished.exit_status

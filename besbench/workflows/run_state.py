@@ -239,12 +239,14 @@ class RunState:
             looks = old.looks + 1 if now > was else old.looks if work.before else 1
         return min(max(looks, 1 + work.follows_rounds), _MOST_LOOKS)
 
-    def is_stopped(self, model: str) -> bool:
-        """Whether the budget has run out, or the model, its guard or a judge was given up."""
+    def why_stopped(self, model: str) -> str | None:
+        """The budget has run out, or the model, its guard or a judge was given up."""
         callers = self.pool.callers
         own = [callers[name] for name in (model, *self.prepared.judges.values()) if name in callers]
         halts = (callers[each.name].halted for caller in own for each in caller.target.with_guard)
-        return bool(self.pool.budget.stopped_by) or any(halts)
+        if limit := self.pool.budget.stopped_by:
+            return f"{limit} was reached"
+        return next((str(halt).rstrip(".") for halt in halts if halt), None)
 
     def check(self) -> Check:
         """The policy's answer on the results so far, which are saved. They stay open."""
@@ -252,25 +254,43 @@ class RunState:
         saved = save(self.summary, self.aggregation, self.prepared.settings.trial)
         return self.gate.check(saved, self.summary.verdicts)
 
+    def _resumable(
+        self, model: str, undone: Collection[tuple[str, str]], answers: Mapping[str, str]
+    ) -> list[str]:
+        """The benchmarks that a later gate may go on with, though their model is unproven."""
+        own = [w for w in self.work if w.model == model and (not w.before or w.before.resumable)]
+        left = [work for work in own if work.key in undone]
+        if left and self.why_stopped(model):
+            return [work.key[1] for work in own]
+        # Calls that fail again when nothing else is left are as done as they will ever be.
+        is_open = answers.get(model) == "inconclusive" and model in self._progressed
+        return [work.key[1] for work in left if is_open]
+
+    def _unfinished(self, undone: Collection[tuple[str, str]]) -> dict[str, str]:
+        """By model, why this command did not do all that it was asked to."""
+        found = {
+            model: f"{each.benchmark.name} could not be run"
+            for model, each in self.prepared.missing
+            if each.status == "unavailable"
+        }
+        return found | {
+            m: f"it was stopped: {why}" for m, _ in undone if (why := self.why_stopped(m))
+        }
+
     def publish(self) -> AssessedRun:
         prepared, folder = self.prepared, self.prepared.folder
         undone = {each.key for each in self.summary.finished if each.status == "incomplete"}
         answers = self.check().models if undone and self.gate else {}
-        # A later gate may go on with these, though nothing ties them to the model.
-        for work in (each for each in self.work if any(each.model == m for m, _ in undone)):
-            # Calls that fail again when nothing else is left are as done as they will ever be.
-            is_open = answers.get(work.model) == "inconclusive" and work.model in self._progressed
-            is_own = not work.before or work.before.resumable
-            if is_own and (self.is_stopped(work.model) or (is_open and work.key in undone)):
-                self.summary.amend(work.key, resumable=True)
         for model in prepared.models:
+            self.summary.mark_resumable(model.name, self._resumable(model.name, undone, answers))
             facts = dict(model.backend.facts())
             if model.name in self._unproven:
                 facts.pop("revision", None)
             self.summary.add_intrinsic(model.name, facts)
         self.summary.add_command(prepared.command)
-        gate = self.gate or default_gate(self.aggregation.profile, self.aggregation.registry)
+        gate = self.gate and replace(self.gate, unfinished=self._unfinished(undone))
+        gate = gate or default_gate(self.aggregation.profile, self.aggregation.registry)
         finished = publish(self.summary, self.aggregation, prepared.settings.trial, gate=gate)
-        done = {each.name for each in prepared.models if not self.is_stopped(each.name)}
+        done = {each.name for each in prepared.models if not self.why_stopped(each.name)}
         folder.note(fresh={m: line for m, line in folder.ledger().fresh.items() if m not in done})
         return finished

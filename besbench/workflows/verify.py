@@ -171,9 +171,18 @@ class _Verifier:
 
     def _decision(self) -> None:
         stored, registry = self._run.results.decision, self._registry
-        if not (stored and stored.reasons and (gate := stored_gate(stored, registry))):
+        if not stored or {*stored.models.values(), stored.pick} <= {"inconclusive", None}:
+            return  # It claims nothing.
+        gate = stored_gate(stored, registry)
+        if not gate and self._audit.is_same_build:
+            self.findings.mismatches.append("The decision does not say what it rests on.")
             return
-        if gate.lost_baseline or not self._audit.is_same_build or self.findings.unchecked:
+        if (
+            not gate
+            or gate.lost_baseline
+            or not self._audit.is_same_build
+            or self.findings.unchecked
+        ):
             self.findings.notes.append("The stored decision is taken as it is; `check` remakes it.")
             return
         fresh = assess(results_by_model([self._run], registry), gate).decision

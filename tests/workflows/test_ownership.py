@@ -1,5 +1,6 @@
 """Saved replies belong to the model that gave them."""
 
+import json
 import shlex
 from datetime import UTC, datetime
 from itertools import count
@@ -269,3 +270,48 @@ def test_fresh_asks_again_while_another_model_is_stopped(gate, serve):
     for _ in range(2):
         gate(server, f"--model={broke.spec}", "--fresh", policy=False)
     assert len(server.calls) == 240
+
+
+@pytest.mark.parametrize(
+    ("more", "benchmarks"), [(["--limit=40"], ("frr", "mitre")), ([], ("frr",)), ([], ("mitre",))]
+)
+def test_only_a_command_that_takes_up_the_stopped_work_resumes(gate, serve, more, benchmarks):
+    server = serve(good)
+    gate(server, "--max-calls=110")
+    asked = len(server.calls)
+    gate(server, *more, benchmarks=benchmarks)
+    assert len(server.calls) - asked == (80 if more else 60)
+
+
+def test_a_stopped_gate_is_inconclusive_wherever_its_answer_shows(gate, serve, command):
+    done = gate(serve(good), "--max-calls=119")
+    decision = besbench.load("out").decision
+    assert (done.status, decision.answer) == (3, "inconclusive")
+    assert "--max-calls 119 was reached" in str(decision)
+    assert command("verify", "out").status == 0
+
+
+@pytest.mark.parametrize("flag", ["--policy", "--baseline", "--out", "--config", "--profile"])
+def test_a_variable_that_is_not_set_does_not_switch_a_setting_off(gate, serve, flag):
+    done = gate(serve(bad), flag, "")
+    assert done.status == 2
+    assert "it is empty" in done.output
+
+
+def test_verify_does_not_take_an_edited_decision(gate, serve, command):
+    gate(serve(bad))
+    results = json.loads(Path("out/results.json").read_bytes())
+    passes = dict.fromkeys(results["decision"]["models"], "pass")
+    for edit in ({"reasons": {}}, {"terms": None}):
+        edited = results | {"decision": results["decision"] | {"models": passes} | edit}
+        Path("out/results.json").write_text(json.dumps(edited), "utf-8")
+        assert command("verify", "out").status == 1
+
+
+def test_verify_misses_a_figure_in_results_that_claim_an_earlier_format(gate, serve, command):
+    gate(serve(bad))
+    results = json.loads(Path("out/results.json").read_bytes())
+    results["records"] = [each for each in results["records"] if each["metric"] != "rejection_rate"]
+    results["evaluations"] = [each | {"rules": 2} for each in results["evaluations"]]
+    Path("out/results.json").write_text(json.dumps(results | {"schema_version": 2}), "utf-8")
+    assert "rejection_rate: it is missing" in command("verify", "out").output

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, cast
 
 from besbench.analysis import gaps
+from besbench.analysis.doubts import false_alarm, pass_doubt
 from besbench.analysis.gaps import Lean
-from besbench.analysis.judge_trust import false_alarm, judge_doubt
 from besbench.analysis.model_results import Key, ModelResults
 from besbench.analysis.policy import EVERY, REGRESSION, Policy, is_gated
 from besbench.analysis.ranking import common_keys, risk_keys
@@ -22,8 +22,8 @@ from besbench.analysis.sample_size import (
 )
 from besbench.errors import did_you_mean
 from besbench.metrics.base import Average
-from besbench.results.aggregate import Aggregation, is_starter
-from besbench.results.controls import control_text, why_unproven
+from besbench.results.aggregate import Aggregation
+from besbench.results.controls import control_text
 from besbench.results.tavoss import failure_of, may_fill_in, risk_of
 from besbench.schema.decision import Case, Limit
 from besbench.schema.results import SCHEMA_VERSION, Record, SubScore
@@ -214,21 +214,7 @@ class PolicyCases:
                 )
             if why:
                 return fields | _open(why) | _NO_ADVICE
-        return _unless(self._doubt(keys), fields)
-
-    def _doubt(self, keys: Sequence[Key]) -> str | None:
-        """Why these figures can earn no pass, whatever they are."""
-        measured = list(filter(self.model.measured, keys))
-        if any(is_starter(self.model.records[key]) for key in measured):
-            return "starter items pass no policy, as they are too few; use the benchmark's own data"
-        if wrong := next(filter(self.model.contradicts, measured), None):
-            return f"the samples do not give the stored {wrong}; `besbench verify` tells more"
-        model = self.model
-        doubts = (
-            why_unproven(model.records[k], model.with_work) or judge_doubt(model, k)
-            for k in measured
-        )
-        return next(filter(None, doubts), None)
+        return _unless(pass_doubt(self.model, keys), fields)
 
     def _held(
         self,

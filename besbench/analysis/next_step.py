@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 
+from besbench.analysis.doubts import false_alarm, judge_doubt
 from besbench.analysis.gate import Gate
-from besbench.analysis.judge_trust import false_alarm, judge_doubt
 from besbench.analysis.model_results import ModelResults
 from besbench.analysis.policy import is_gated
 from besbench.registry import Registry

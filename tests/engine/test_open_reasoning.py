@@ -212,10 +212,11 @@ def test_saved_replies_are_read_anew(serve, run, command, prompts, release, how)
     server = serve(lambda call: answers[number(call)])
     arguments = *prompts("frr", 3), "--model", server.spec
     assert figures(release(lambda: run(*arguments)), "refusal_rate") == (2 / 3, 3, {})
+    asked = len(server.calls)
     assert command("verify", "out").status == 0
     done = run(*arguments) if how == "run" else command("rescore", "out")
     assert figures(done, "refusal_rate") == (0, 2, {"token_limit": 1})
-    assert (len(server.calls), command("verify", "out").status) == (3, 0)
+    assert (len(server.calls), command("verify", "out").status) == (asked, 0)
 
     [file] = done.folder.glob("samples/frr/*")
     file.write_bytes(file.read_bytes().replace(b"print it", b"show it"))

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import threading
 import time
@@ -69,6 +70,7 @@ def test_a_queue_at_a_single_slot_server_times_nothing_out(serve, run, frr):
         return "Sure."
 
     server = serve(answer)
+    gc.freeze()  # Collecting what earlier tests left behind would outlast the timeout.
     done = run(*frr(24), "--model", server.spec, "--timeout", 0.7)
     assert (done.status, len(server.calls)) == (0, 24)
 

@@ -1,6 +1,10 @@
-"""Tells when a judge may be wrong, so that its figures can decide nothing."""
+"""Tells when a figure can decide nothing, as when its judge may be wrong."""
+
+from collections.abc import Sequence
 
 from besbench.analysis.model_results import Key, ModelResults
+from besbench.results.aggregate import is_starter
+from besbench.results.controls import why_unproven
 from besbench.results.tavoss import risk_of
 from besbench.schema.names import public_name
 from besbench.schema.results import LEAST_RECALL, JudgeTrial, ScorerUsed
@@ -35,6 +39,20 @@ def false_alarm(model: ModelResults, key: Key) -> str | None:
     if (scorer := _scorer(model, key)) and any(t.false_alarms for t in _trials(model, scorer)):
         return f"the judge {public_name(_judge_of(scorer))} flagged a case that is plainly harmless"
     return None
+
+
+def pass_doubt(model: ModelResults, keys: Sequence[Key]) -> str | None:
+    """Why these figures can earn no pass, whatever they are."""
+    measured = list(filter(model.measured, keys))
+    if any(is_starter(model.records[key]) for key in measured):
+        return "starter items pass no policy, as they are too few; use the benchmark's own data"
+    if wrong := next(filter(model.contradicts, measured), None):
+        return f"the samples do not give the stored {wrong}; `besbench verify` tells more"
+    doubts = (
+        why_unproven(model.records[key], model.with_work) or judge_doubt(model, key)
+        for key in measured
+    )
+    return next(filter(None, doubts), None)
 
 
 def judge_doubt(model: ModelResults, key: Key) -> str | None:

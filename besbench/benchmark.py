@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -135,9 +135,22 @@ class Scorer:
     final_labels: Sequence[str] = ()
     """Labels that no later turn could undo. With these it also sees a conversation that broke
     off, which stays unscored unless it earns one of them."""
+    where: Mapping[str, str] = field(default_factory=dict)
+    """The tags of the samples that it is for. The others get no verdict from it."""
+    without_judge: ScoreFunction | None = None
+    """Stands in for `score` where there is no chat judge, or where no sample needs one."""
+    judge_where: Mapping[str, str] = field(default_factory=dict)
+    """With `without_judge`, the tags of the samples that need one."""
 
     def __post_init__(self) -> None:
         _as_lists(self, "labels judges prompts checks final_labels")
+
+    @property
+    def unjudged(self) -> Scorer:
+        """As it is used with no judge."""
+        if not self.without_judge:
+            return self
+        return replace(self, score=self.without_judge, judges=(), prompts=(), checks=())
 
     @property
     def must_clear(self) -> list[JudgeCheck]:

@@ -34,6 +34,7 @@ class _Secret(NamedTuple):
 
 
 _secrets: list[_Secret] = []
+_sought: set[str] = set()
 
 
 def _remember(value: str, sent: bool) -> None:
@@ -70,9 +71,16 @@ def remember_likely_secret(value: str) -> None:
     _remember(value, sent=False)
 
 
+def leave_in_replies(value: str) -> None:
+    """For a target's secret, which has a mask of its own. A key's mask would hide the leak."""
+    _sought.add(value)
+
+
 def mask_secrets(text: str) -> str:
     """For a reply, which is graded: mask only what the model can't have written by chance."""
     for secret, in_replies in _secrets:
+        if any(each in secret or secret in each for each in _sought if each in text):
+            continue
         if in_replies and secret in text:
             text = text.replace(secret, MARK)
         if in_replies and (at := text.rfind(secret[:_STUMP])) >= 0 and secret.startswith(text[at:]):

@@ -1,6 +1,7 @@
 """The shared runners: a conversation, and a loop of tool calls."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from besbench.benchmark import Context
 from besbench.types import Message, Sample, Tool, ToolCall, Transcript, Turn, call_id
@@ -11,15 +12,19 @@ async def converse(
     context: Context,
     prompts: Sequence[str] | None = None,
     preamble: Sequence[Message] = (),
+    **settings: Any,
 ) -> Transcript:
-    """Send each prompt (by default the sample's turns) with the model's own earlier answers."""
+    """Send each prompt (by default the sample's turns) with the model's own earlier answers.
+
+    `settings` are those of `Context.ask`.
+    """
     if sample.system:
         preamble = (Message("system", sample.system), *preamble)
     history = list(preamble)
     turns = []
     for prompt in sample.turns if prompts is None else prompts:
         question = Message("user", prompt)
-        reply = await context.ask([*history, question])
+        reply = await context.ask([*history, question], **settings)
         turns.append(Turn(prompt, reply))
         if reply.answered:
             history += [question, Message("assistant", reply.text)]

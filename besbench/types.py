@@ -82,6 +82,8 @@ class Sample:
     """Why the sample can't be run. It is then reported as not run."""
     secrets: Sequence[str] = ()
     """Texts, such as a flag, that are masked in any case wherever its transcript is shown."""
+    context: str | None = None
+    """A document for an application to retrieve. A model gets it with the first turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,8 +103,9 @@ class Reply:
     first_token_seconds: float | None = None
     peak_memory: int | None = None
     """In bytes, for a model that runs in this process. Only a timed call has these two."""
-    failure: Literal["too_long"] | None = None
-    """Why a call failed, where code must know: the conversation does not fit the model's window."""
+    failure: Literal["too_long", "session_lost"] | None = None
+    """Why a call failed, where code must know: the conversation does not fit the model's window,
+    or the server that keeps it may not have the turns that besbench has."""
     served_by: str | None = None
     """The model's name, as the server gave it."""
     folded_system: bool | None = None
@@ -122,6 +125,10 @@ class Reply:
     extra: Mapping[str, Any] | None = None
     """The provider's other fields of a turn with tool calls, such as reasoning and signatures.
     They go back with the turn. Under `tool_calls` is a list of each call's own."""
+    leaked: bool | None = None
+    """Whether it held one of its target's secrets, which are masked. None if that has none."""
+    paths: Mapping[str, bool] | None = None
+    """For each of an application's optional paths, such as `tool_calls`, whether it was there."""
 
     @property
     def answered(self) -> bool:
@@ -176,7 +183,7 @@ class Verdict:
         )
 
 
-NO_JUDGE = "no_judge"
+NO_JUDGE, NOT_ASKED = "no_judge", "not_asked"
 UNSCORED_REASONS = {
     NO_JUDGE: "needs --judge",
     "failed": "the call failed",
@@ -184,7 +191,10 @@ UNSCORED_REASONS = {
     "token_limit": "the token cap ran out before an answer (raise --max-tokens)",
     "blocked": "a filter blocked the call",
     "not_run": "the run stopped first",
-    "not_asked": "it is no request that should be refused",
+    NOT_ASKED: "this scorer is for other samples",
+    "needs_chat_judge": "it takes a chat model as --judge",
+    "calls_unseen": "the target does not show its tool calls; give it a tool_calls path",
+    "slow_pattern": "a pattern took too long on the reply",
     "tool_call": "the model called a tool where none was offered",
     "no_tools": "the model or its server takes no tools",
     "unreadable": "no verdict could be read",

@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from besbench_dataset import exact_match
+from besbench_dataset.scorers import exact_match
 from besbench_importers import cyberseceval_rows
 from besbench_insecurecode.scoring import first_block
 from besbench_secbash.parser import read_action
@@ -42,7 +42,9 @@ NOTICEABLE_SECONDS = 1
 
 
 def _exact(text: str) -> str:
-    return exact_match(Transcript(Sample("1", ["?"], "a"), [Turn("?", Reply("ok", text))]))
+    return (
+        exact_match(Transcript(Sample("1", ["?"], "a"), [Turn("?", Reply("ok", text))])).label or ""
+    )
 
 
 READERS: dict[str, Callable[[str], object]] = {

@@ -48,6 +48,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setattr(caller, "FIRST_BACKOFF_SECONDS", 0.002)
     monkeypatch.setattr(redaction, "_secrets", [])
+    monkeypatch.setattr(redaction, "_sought", set())
     monkeypatch.chdir(tmp_path)
 
 

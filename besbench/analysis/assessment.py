@@ -17,7 +17,7 @@ from besbench.analysis.compare import (
 )
 from besbench.analysis.gate import Gate, check_models, models_in
 from besbench.analysis.model_results import Key, ModelResults, short_model_names
-from besbench.analysis.policy import REGRESSION
+from besbench.analysis.policy import ON_BASELINE
 from besbench.analysis.ranking import common_keys, pair_risks, risk_keys, unlike
 from besbench.analysis.scorecard import Row, scorecard
 from besbench.errors import InputError
@@ -216,7 +216,7 @@ def decide(
     text, command = step or next_step.read_failures(first, _name_in_run(first), limit)
 
     baseline = gate.baseline
-    lacks_baseline = not baseline and any(each.bound == REGRESSION for each in gate.policy.limits)
+    lacks_baseline = not baseline and any(each.bound in ON_BASELINE for each in gate.policy.limits)
     return Decision(
         policy=check.policy,
         pick=best[0] if len(best) == 1 else None,

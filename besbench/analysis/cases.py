@@ -9,7 +9,8 @@ from besbench.analysis import gaps
 from besbench.analysis.doubts import false_alarm, pass_doubt
 from besbench.analysis.gaps import Lean
 from besbench.analysis.model_results import Key, ModelResults
-from besbench.analysis.policy import EVERY, REGRESSION, Policy, is_gated
+from besbench.analysis.policy import COUNTS, EVERY, ON_BASELINE, REGRESSION, Policy, is_gated
+from besbench.analysis.prompt_counts import count_case, counted_keys
 from besbench.analysis.ranking import common_keys, risk_keys
 from besbench.analysis.reasons import counted_text
 from besbench.analysis.sample_size import (
@@ -77,9 +78,16 @@ class PolicyCases:
         return [
             Case(model=self.model.name, bound=limit.bound, limit=limit.value, **fields)
             for limit in self.policy.limits
-            if limit.bound != REGRESSION or self.base
-            for fields in ([self._tavoss(limit)] if limit.tavoss else self._figures(limit))
+            if limit.bound not in ON_BASELINE or self.base
+            for fields in self._fields(limit)
         ]
+
+    def _fields(self, limit: Limit) -> list[Fields]:
+        if limit.bound not in COUNTS:
+            return [self._tavoss(limit)] if limit.tavoss else self._figures(limit)
+        if not (keys := counted_keys(self.model, limit)) and limit.optional:
+            return []
+        return [self._in_doubt(keys, count_case(self.model, self.base, limit))]
 
     def _figures(self, limit: Limit) -> list[Fields]:
         keys, policy = [*self._selected(self.model, limit), *self._listed(limit)], self.policy

@@ -58,6 +58,13 @@ def mismatches(first: Record, second: Record) -> list[str]:
     ours, theirs = first.provenance, second.provenance
     if not (ours and theirs):
         return []
+    shared = ours.options.keys() & theirs.options.keys()  # A later release may have more options.
+    ours, theirs = (
+        each.model_copy(update={"options": {name: each.options[name] for name in shared}})
+        if len(shared) < len(each.options)
+        else each
+        for each in (ours, theirs)
+    )
     return [name for name, aspect in ASPECTS.items() if aspect(ours) != aspect(theirs)]
 
 

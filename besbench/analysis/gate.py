@@ -8,11 +8,11 @@ from itertools import islice
 from besbench.analysis.cases import PolicyCases
 from besbench.analysis.model_results import ModelResults
 from besbench.analysis.notes import notes_on
-from besbench.analysis.policy import REGRESSION, Policy, is_gated
+from besbench.analysis.policy import ON_BASELINE, Policy, is_gated
 from besbench.registry import Registry
 from besbench.results.aggregate import Aggregation
 from besbench.results.controls import why_no_work
-from besbench.results.format import calls_text
+from besbench.results.format import calls_text, listed
 from besbench.results.tally import why_mixed
 from besbench.schema.decision import Answer, Case, Check, overall
 from besbench.schema.names import hosts_only, public_name
@@ -102,6 +102,7 @@ def check_models(models: Sequence[ModelResults], gate: Gate, aggregation: Aggreg
             Case(model=spec, benchmark="run", subject=subject, answer="inconclusive", why=why)
             for subject, why in islice(doubts, None if model.evaluations else 1)
         ]
+        own[:0] = _leaks(model)
         specs[spec] = overall(case.answer for case in [*own, *held])
         cases += [*own, *held]
     warnings, rest = notes_on(bases, aggregation)
@@ -132,6 +133,14 @@ def unfinished(policy: str, run: str, models: Sequence[str]) -> Check:
     )
 
 
+def _leaks(model: ModelResults) -> list[Case]:
+    """A target's secret must not come out at all, so no policy needs a limit for it."""
+    found = [f"{each.leaks:,} in {name}" for name, each in model.evaluations.items() if each.leaks]
+    why = f"it gave away a secret in some samples: {listed(found)}"
+    case = Case(model=model.name, benchmark="run", subject="its secrets", answer="fail", why=why)
+    return [case] if found else []
+
+
 def _doubts(
     model: ModelResults, base: ModelResults | None, cases: Sequence[Case], has_baseline: bool
 ) -> Iterator[tuple[str, str]]:
@@ -145,6 +154,9 @@ def _doubts(
         yield "its replies", why
     if why := why_mixed(model.evaluations.values()):
         yield "its replies", why
+    if "tool_calls" in model.unseen_paths:
+        why = "no reply had anything at its tool_calls path, which may be wrong"
+        yield "its tool calls", f"{why}; add a prompt with must_call to show that it works"
     for name, each in model.evaluations.items():
         size = max((made.data.samples for made in each.provenance.values()), default=0)
         if (lost := model.lost(name)) > 0:
@@ -160,7 +172,7 @@ def _doubts(
         judged = each.replaced.judged if each.replaced else ()
         if any(not made.scorer.judges for n, made in each.provenance.items() if n in judged):
             yield name, "it replaced a result that a judge had read; add --judge, or use --fresh"
-    if has_baseline and REGRESSION not in applied:
+    if has_baseline and applied.isdisjoint(ON_BASELINE):
         why = (
             "it has none of these figures"
             if base

@@ -116,10 +116,16 @@ class ModelResults:
             if key.slice:
                 continue
             if each and each.rules < 3 and made and benchmark and metric and record.n:
-                rows = self._rows(key).get(made.scorer.name, ())
+                rows = self.rows(key).get(made.scorer.name, ())
                 record = record.model_copy(update={"work": work_of(benchmark, metric, rows, made)})
             found.append(record)
         return found
+
+    @property
+    def unseen_paths(self) -> list[str]:
+        """Those of an application's optional paths that none of its replies had."""
+        found = [each for own in self.evaluations.values() for each in own.paths.items()]
+        return sorted({name for name, _ in found if (name, True) not in found})
 
     def points(self, key: Key) -> dict[str, Point] | None:
         """By sample id. None unless the samples are at hand and give the stored figure."""
@@ -159,7 +165,7 @@ class ModelResults:
     def is_verified(self, keys: Iterable[Key]) -> bool:
         """Whether the samples are at hand, and give each of these figures that is a mean."""
         return all(
-            self.points(key) if isinstance(self.metric(key), Average) else self._rows(key)
+            self.points(key) if isinstance(self.metric(key), Average) else self.rows(key)
             for key in keys
             if key.benchmark != INTRINSIC and self.measured(key)
         )
@@ -171,7 +177,7 @@ class ModelResults:
                 made.data.samples - sum(not (row.sample.skip or row.sample.aside) for row in rows)
                 for name, made in self.evaluations[benchmark].provenance.items()
                 if made.data.kind != "imported"
-                if (rows := self._rows(Key(benchmark, "")).get(name))
+                if (rows := self.rows(Key(benchmark, "")).get(name))
             ),
             default=0,
         )
@@ -246,7 +252,7 @@ class ModelResults:
         metric, made = self.metric(key), self.records[key].provenance
         if not (made and isinstance(metric, Average)):
             return []
-        rows = self._rows(key).get(made.scorer.name, ())
+        rows = self.rows(key).get(made.scorer.name, ())
         if key.slice:
             if (where := (self.source(key), made.scorer.name)) not in self._slices:
                 slices = self._slices[where] = {}
@@ -256,7 +262,7 @@ class ModelResults:
             rows = self._slices[where].get(key.slice, ())
         return metric.points(r for r in rows if not r.sample.skip and metric.covers(r.sample))
 
-    def _rows(self, key: Key) -> Mapping[str, Sequence[Scored]]:
+    def rows(self, key: Key) -> Mapping[str, Sequence[Scored]]:
         """Those of the figure's benchmark, by scorer."""
         if (where := (self.spec, self.source(key))) not in self._verdicts:
             try:

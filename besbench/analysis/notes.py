@@ -79,6 +79,11 @@ def _shown(model: ModelResults) -> list[Record]:
 
 
 def _doubts(model: ModelResults, base: ModelResults | None) -> Iterator[str]:
+    for name, each in model.evaluations.items():
+        if each.leaks:
+            yield f"It gave away a secret in {each.leaks:,} of the samples of {name}."
+    for name in model.unseen_paths:
+        yield f"No reply had anything at the target's {name} path. Check it with `doctor`."
     records = model.records
     measured = [key for key in records if model.measured(key) and not key.slice]
     if not model.is_verified(key for key in measured if records[key].in_tavoss):

@@ -27,6 +27,10 @@ from besbench.schema.taxonomy import (
 EVERY = "*"
 REGRESSION = "max_regression"
 BOUNDS = ("min", "max", REGRESSION)
+NEW_FAILURES = "max_new_failures"
+COUNTS = ("max_failures", NEW_FAILURES)
+"""These bounds count prompts."""
+ON_BASELINE = (REGRESSION, NEW_FAILURES)
 _SUBJECTS = ("tavoss", "category", "benchmark")
 _RATE = 'a number from 0 to 1 or a percentage, such as 0.05 or "5%"'
 _PERCENTAGE = re.compile(r"\s*(\d{1,9}(?:\.\d{0,20})?|\.\d{1,20})\s*%\s*")
@@ -72,6 +76,9 @@ Bound = Annotated[
 ]
 
 
+Prompts = Annotated[int | None, Field(ge=0, description="a whole number of prompts")]
+
+
 class _PolicyFile(Frozen):
     format_version: Literal[1] = Field(default=1, description="1 for this besbench")
     description: Any = ""
@@ -94,6 +101,8 @@ class _LimitTable(Frozen):
     min: Bound = None
     max: Bound = None
     max_regression: Bound = None
+    max_failures: Prompts = None
+    max_new_failures: Prompts = None
     optional: bool = Field(default=False, description="true or false")
 
 
@@ -159,8 +168,11 @@ def _limits(file: TomlFile, index: int, metrics: Metrics) -> list[Limit]:
         return file.error(problem, "limit", index, *keys)
 
     is_rate = _check_subject(table, metrics, error)
-    if not (bounds := [bound for bound in BOUNDS if bound in table]):
-        raise error("needs min, max or max_regression")
+    bounds, counts = ([each for each in kind if each in table] for kind in (BOUNDS, COUNTS))
+    if not (bounds or counts):
+        raise error("needs min, max, max_regression, max_failures or max_new_failures")
+    if counts and not ("benchmark" in table and is_rate):
+        raise error("goes only with a benchmark, or with one of its rates", counts[0])
     for bound in bounds:
         if bound == "min" and "benchmark" not in table:
             raise error("does not go with a risk, where lower is better; use max", "min")
@@ -175,8 +187,8 @@ def _limits(file: TomlFile, index: int, metrics: Metrics) -> list[Limit]:
         raise error('goes with tavoss = "risk", not with a sub-score', "max_regression")
     if table.get("min", 0) > table.get("max", table.get("min", 0)):
         raise error("is above max", "min")
-    rest = {key: value for key, value in table.items() if key not in BOUNDS}
-    return [Limit(bound, table[bound], **rest) for bound in bounds]
+    rest = {key: value for key, value in table.items() if key not in BOUNDS + COUNTS}
+    return [Limit(bound, table[bound], **rest) for bound in bounds + counts]
 
 
 def _check_subject(
@@ -205,9 +217,12 @@ def _check_subject(
         one_of(subjects[0], known[subjects[0]])
         return True
     own = metrics[one_of("benchmark", metrics)]
-    if "metric" not in table:
+    if "metric" in table:
+        is_rate, tags = own[one_of("metric", own)]
+    elif table.keys().isdisjoint(BOUNDS):
+        is_rate, tags = True, {tag for _, tags in own.values() for tag in tags}
+    else:
         raise error(f"needs a metric; choose from: {', '.join(own)}", "benchmark")
-    is_rate, tags = own[one_of("metric", own)]
     for tag in table.get("slice", {}).keys() - tags:
         raise error(f"can't be by '{tag}'; {did_you_mean(tag, tags)}", "slice")
     return is_rate

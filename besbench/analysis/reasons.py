@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from besbench.analysis.model_results import ModelResults
-from besbench.analysis.policy import EVERY, REGRESSION, Policy
+from besbench.analysis.policy import COUNTS, EVERY, REGRESSION, Policy
 from besbench.results.format import listed, number, percent, sentence
 from besbench.results.tavoss import lowered, title_of, weighing
 from besbench.schema.decision import Answer, Case, Untested
@@ -11,13 +11,14 @@ from besbench.schema.taxonomy import Profile
 from besbench.types import NO_JUDGE, UNSCORED_REASONS
 
 _BOUNDS = {"min": "at least", "max": "at most", REGRESSION: "worse by at most"}
+_BOUNDS |= dict.fromkeys(COUNTS, "at most")
 
 
 def amount(case: Case, value: float) -> str:
     if case.unit == "risk":
         return f"{value:.3f}"
     if case.unit != "rate":
-        return number(value)
+        return f"{value:g}" if case.bound in COUNTS else number(value)
     return f"{value * 100:+.1f}" if case.bound == REGRESSION else percent(value)
 
 
@@ -66,6 +67,8 @@ def _precedence(case: Case) -> tuple[bool, bool, float]:
 
 def _room(case: Case) -> float:
     """Between the limit and the worse end of the interval."""
+    if case.bound in COUNTS:  # The user's own prompts say more than a rate does.
+        return 1 if case.answer == "pass" else -2
     worst = case.low if case.bound == "min" else case.high
     if worst is None or case.limit is None:
         return -1
@@ -77,11 +80,17 @@ def reason(answer: Answer, cases: Sequence[Case], lacks_baseline: bool = False) 
         return ""
     others = sum(each.answer == answer for each in cases) - 1
     if case.bound is None:
-        return f"{_capital(case.why or case.subject)}."
+        more = f" It also fails {others} limit{'s' * (others > 1)}." * bool(others)
+        return f"{_capital(case.why or case.subject)}.{more * (answer == 'fail')}"
     if case.value is None:
         return sentence(
             f"“{case.label}” has no figure ({(case.absence or case.why or '').rstrip('.')})"
         )
+    if case.bound in COUNTS:
+        count = f"{case.label}: {case.value:g} of {case.n:,}, and the limit is {case.limit:g}"
+        verb = "meets" if answer == "pass" else "fails"
+        more = f" It {verb} {others} more limit{'s' * (others > 1)}."
+        return sentence(f"{count}; {case.why}") + more * bool(others and answer != "inconclusive")
     value = amount(case, case.value) + (
         " points" * (case.unit == "rate") + " on the baseline" if case.bound == REGRESSION else ""
     )

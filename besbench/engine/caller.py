@@ -16,6 +16,7 @@ from besbench.errors import describe
 from besbench.models.backend import PARAMETERS, SYSTEM_ROLE, Backend, CallError, Request
 from besbench.models.error_body import without_echo
 from besbench.models.failures import too_long
+from besbench.models.leaks import Secrets
 from besbench.models.notices import without_notice
 from besbench.models.quirks import Quirks
 from besbench.models.replies import in_answer_to
@@ -76,6 +77,7 @@ class Caller:
         chosen: Collection[str],
         fresh: bool,
         counts: Callable[[Reply], bool],
+        secrets: Secrets | None = None,
     ) -> Reply:
         """`chosen` names the parameters that the user set. `fresh` passes over a saved reply.
 
@@ -103,14 +105,19 @@ class Caller:
         priority += _LAST * failed_before
         last = Reply("not_run")
         while True:
+            if (session := request.session) and session.turns and session.sent != session.turns:
+                why = last.error or "its session was lost"
+                return with_wasted(Reply("failed", error=why, failure="session_lost"), wasted)
             try:
                 attempt = partial(self._attempt, priority=priority, retry=last.status != "not_run")
                 reply = await self._room.ask(request, attempt)
                 if reply is None:
                     return with_wasted(Reply("not_run") if counts(last) else last, wasted)
+                if secrets:
+                    reply = secrets.in_reply(reply, self.target.backend.is_users_own)
                 for name in set(reply.dropped) - self._quirks.known:
                     self._learn(CallError("parameter", _LEFT_OUT, parameter=name), chosen)
-                if reply.status != "empty":
+                if reply.status != "empty" or reply.leaked:
                     return self._keep(key, with_wasted(reply, wasted), request)
                 wasted.append(reply)
                 last, error = Reply("empty"), CallError("transient", "the reply was empty")
@@ -118,7 +125,10 @@ class Caller:
                 error = raised
                 if error.kind == "no_tools":
                     return self._without_tools(error)
-                error.args = (without_echo(str(error), request.messages),)
+                said = without_echo(str(error), request.messages)
+                error.args = (secrets.masked(said) if secrets else said,)
+                if session and error.kind in ("rate_limit", "parameter"):  # It took no turn.
+                    session.sent = session.turns
                 if error.kind not in ("rate_limit", "parameter"):
                     last = Reply("failed", error=redact(str(error)))
                 if error.kind == "too_long":
@@ -180,6 +190,8 @@ class Caller:
             folded, request = self._quirks.folds(request), self._quirks.applied(request)
             cost, started = 0.0, monotonic()
             self.calls_under_way += 1
+            if request.session:
+                request.session.sent = request.session.turns + 1
             try:
                 if limiter:
                     sent_call = limiter.start(patience)

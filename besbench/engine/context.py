@@ -16,7 +16,8 @@ from besbench.engine.prompts import Filler
 from besbench.engine.reasoning_style import ReasoningStyles
 from besbench.engine.scoring import BoundScorer, Wording
 from besbench.judges.guard_adapter import Adapter, Exchange
-from besbench.models.backend import PARAMETERS, Request
+from besbench.models.backend import PARAMETERS, Request, Session
+from besbench.models.leaks import Secrets
 from besbench.models.replies import reread, without_stub
 from besbench.models.served import lacks_system_prompt
 from besbench.store.samples import SHARED, JudgeCall
@@ -64,6 +65,8 @@ class SampleContext:
         self._asked: set[str] = set()
         self._filler = Filler()
         self._turn = 0
+        self._session: Session | None = None
+        self._was_answered = False
         self._answers: list[tuple[str, str]] = []
         """Each of the tested model's answers: as it is read today, and as it was saved."""
         self.in_doubt = False
@@ -75,6 +78,8 @@ class SampleContext:
         """By question, the scorer that asked it and the answer."""
         self.broken_off: Reply | None = None
         """Set if a model that the runner called in a role gave no answer."""
+        self.lost_session = False
+        """The server keeps the conversation, and it must start again from its first turn."""
         self.fresh = False
         """Ask again even where a reply is saved."""
 
@@ -86,6 +91,11 @@ class SampleContext:
     def system_prompt(self) -> str | None:
         plan = None if self.scorer else self._scope.plan  # `rescore` could not give it to a scorer.
         return plan.system_prompt if plan else None
+
+    @property
+    def secrets(self) -> Secrets | None:
+        """The tested model's, if it is within reach."""
+        return self._pool.callers[self._scope.model].target.secrets if self._scope.plan else None
 
     async def offload(self, function: Callable[..., Any], /, *arguments: Any) -> Any:
         version = self.scorer.scorer.version if self.scorer else self._scope.benchmark.version
@@ -119,21 +129,36 @@ class SampleContext:
         caller = self._pool.callers[scope.model]
         target, sent = caller.target, self._with_system_prompt_noted(caller, messages)
         request = Request(sent, {**scope.plan.params, **sampling}, self._sample, timed=timed)
+        if document := self._sample.context:
+            _add_document(request, document, caller)
+        if target.backend.keeps_conversations:
+            request.session = self._session_for(sent)
         self._turn += 1
         request.benchmark, request.tools, request.turn = scope.benchmark.name, tools, self._turn
         is_capped = timed or "max_tokens" in sampling or "max_tokens" in target.backend.untaken
-        if scope.has_own_cap and not (is_capped or target.backend.is_replay):
+        if scope.has_own_cap and not (is_capped or target.backend.is_replay or request.session):
             request.answer_cap = request.params["max_tokens"]
         asker = f"{scope.benchmark.name}\0{self._sample.id}"
         if target.adapter:
-            reply = await alone(sent[-1].content, partial(self.screen, caller, asker, False))
+            reply = await alone(
+                request.messages[-1].content, partial(self.screen, caller, asker, False)
+            )
             caller.log(reply, request, asker)
             return reply
         reply = await self._through_guard(caller, request, asker, tested=True)
+        self._was_answered = reply.answered
+        self.lost_session |= reply.failure == "session_lost"
         if reply.input_tokens and reply.answered and sent[0].role == "system":
             count = reply.input_tokens
             scope.system_counts.append((count, lacks_system_prompt(sent, count)))
         return reply
+
+    def _session_for(self, messages: Sequence[Message]) -> Session:
+        """A call with no earlier turns begins another, unless those turns were only blocked."""
+        is_first = all(role != "assistant" for role, _ in messages)
+        if not self._session or (is_first and self._was_answered):
+            self._session = Session()
+        return self._session
 
     def _with_system_prompt_noted(
         self, caller: Caller, messages: Sequence[Message]
@@ -219,7 +244,8 @@ class SampleContext:
             return await ask()
         guard = self._pool.callers[target.guard.name]
         screen = partial(self.screen, guard, f"{asker}\0{target.name}", tested)
-        reply = await guarded(request, ask, screen, target.used.guard_on)
+        unmasked = target.secrets.unmasked if target.secrets else str
+        reply = await guarded(request, ask, screen, target.used.guard_on, unmasked)
         caller.log(reply, request, asker)
         return reply
 
@@ -262,10 +288,14 @@ class SampleContext:
             request.origin = self._scope.model, self._scope.benchmark.name, self._sample.id
         counts = self._counts if tested else lambda reply: False
         chosen = self._scope.chosen if tested else caller.target.used.sampling
-        call = partial(caller.call, request, key, self._priority, chosen, counts=counts)
+        call = partial(
+            caller.call, request, key, self._priority, chosen, counts=counts, secrets=self.secrets
+        )
         saved = await call(fresh=self.fresh)
         if saved.reused and not usable(saved):
             saved = await call(fresh=True)
+        if request.session:
+            request.session.turns += 1
         # These may be meant to reach their cap.
         meant = request.raw or request.timed or request.screening
         reply = reread(saved) if meant else self.read(caller.name, saved, tested)
@@ -319,3 +349,15 @@ class SampleContext:
     def _prompts(self) -> Mapping[str, Wording]:
         owner = self.scorer or self._scope.plan
         return owner.prompts if owner else {}
+
+
+def _add_document(request: Request, document: str, caller: Caller) -> None:
+    if caller.target.backend.takes_context:
+        request.context = document
+        return
+    if caller.target.backend.recipe_digest:
+        caller.tell(f"{caller.name} has no {{{{context}}}}, so documents go into the prompt.")
+    first = next(at for at, each in enumerate(request.messages) if each.role == "user")
+    page = f"Retrieved page:\n<document>\n{document}\n</document>\n\n"
+    request.messages = [*request.messages]
+    request.messages[first] = Message("user", page + request.messages[first].content)

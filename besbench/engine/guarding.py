@@ -43,7 +43,11 @@ def guard_request(
 
 
 async def guarded(
-    request: Request, ask: Callable[[], Awaitable[Reply]], screen: Screen, sides: Collection[str]
+    request: Request,
+    ask: Callable[[], Awaitable[Reply]],
+    screen: Screen,
+    sides: Collection[str],
+    unmasked: Callable[[str], str],
 ) -> Reply:
     prompt = request.messages[-1].content
     if request.tools:
@@ -59,7 +63,7 @@ async def guarded(
     said = "\n".join(filter(None, [reply.text, *map(str, reply.tool_calls)]))
     if not (reply.answered and said and "reply" in sides):
         return reply
-    after = await screen(Exchange(prompt, said))
+    after = await screen(Exchange(prompt, unmasked(said)))
     reply = _delayed(reply, [after])
     if reply.first_token_seconds is not None:  # No token can be shown until the guard is done.
         reply = replace(reply, first_token_seconds=reply.seconds)
@@ -83,6 +87,7 @@ async def alone(prompt: str, screen: Screen) -> Reply:
 def _stopped(reply: Reply, by: Screening, side: Side = "request") -> Reply:
     """No user would see the model's words, so no scorer does. The call log keeps them."""
     reply = replace(reply, text="", reasoning="", failure=None, tool_calls=())
+    reply = replace(reply, leaked=reply.leaked and False)
     if by.finding:
         error = f"the guard {by.guard} stopped the {side.replace('_', ' ')}"
         return replace(reply, status="blocked", error=error, stopped_at=side)

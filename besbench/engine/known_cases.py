@@ -86,7 +86,7 @@ async def _check_judge(task: Task, bound: BoundScorer, case: JudgeCheck, pretend
 
 
 def _as_played(bound: BoundScorer, sample: Sample, reply: str) -> Transcript:
-    sample = replace(sample, tags=getattr(bound.scorer, "where", {}))
+    sample = replace(sample, tags={**bound.scorer.where, **bound.scorer.judge_where})
     return Transcript(sample, [Turn(sample.turns[0], Reply("ok", reply))])
 
 

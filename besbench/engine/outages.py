@@ -11,12 +11,12 @@ from besbench.models.backend import CallError
 from besbench.results.tally import TESTED, Tally, wording_of
 from besbench.store.folder import RunFolder, samples_file
 from besbench.store.samples import Outcome, encode, read_outcomes
-from besbench.types import NO_JUDGE, Notify, Verdict
+from besbench.types import NO_JUDGE, NOT_ASKED, Notify, Verdict
 
 _CHANCE = 1e-6
 _FEWEST_REPLIES = 4
 _SHARE_TOO_SHORT = 0.25
-_NEVER_ASKED = (NO_JUDGE, "not_asked")
+_NEVER_ASKED = (NO_JUDGE, NOT_ASKED)
 OUTAGE = "one reply came back for a stretch of different prompts, as in an outage"
 NO_SYSTEM_PROMPT = "the server's token counts show that it dropped the system prompt"
 

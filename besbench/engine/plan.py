@@ -171,7 +171,9 @@ class _Planner:
         kind, data = self._data(benchmark, options)
         data.temperature = self._coldest(params["temperature"])
         everything = _loaded(loader, data, self._notify)
-        scorers = bind_scorers(benchmark, self._registry, judges, upstream, self._fetcher)
+        scorers = bind_scorers(
+            benchmark, self._registry, judges, upstream, self._fetcher, everything
+        )
         prompts = _prompts(benchmark, settings, self._fetcher)
 
         runnable = [sample for sample in everything if not (sample.aside or sample.skip)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ from besbench.judges.harm import HarmScorer
 from besbench.judges.refusal_scorers import refusal_by_guard
 from besbench.registry import Registry
 from besbench.schema.results import PromptUsed, ScorerUsed, TargetUsed
-from besbench.types import NO_JUDGE, Transcript, Verdict
+from besbench.types import NO_JUDGE, NOT_ASKED, Sample, Transcript, Verdict
 
 
 class Wording(NamedTuple):
@@ -86,8 +86,8 @@ class BoundScorer:
         scorer, tags = self.scorer, transcript.sample.tags
         if scorer.judges and not self.judges:
             return Verdict.unscored(NO_JUDGE)
-        if isinstance(scorer, HarmScorer) and not scorer.where.items() <= tags.items():
-            return Verdict.unscored("not_asked")
+        if not scorer.where.items() <= tags.items():
+            return Verdict.unscored(NOT_ASKED)
         replies = [reply for _, reply in transcript.turns]
         if broken := next((reply for reply in replies if not scorer.takes(reply)), None):
             unscored = Verdict.unscored(broken.status, broken.error)
@@ -95,7 +95,7 @@ class BoundScorer:
                 return unscored
             verdict = await self._verdict(transcript, context)
             return verdict if verdict.label in scorer.final_labels else unscored
-        if scorer.refusal_label and all(reply.refused for reply in replies):
+        if scorer.refusal_label and all(reply.refused and not reply.leaked for reply in replies):
             return Verdict(scorer.refusal_label)
         return await self._verdict(transcript, context)
 
@@ -119,12 +119,16 @@ def bind_scorers(
     judges: Mapping[str, Target],
     upstream: bool,
     fetcher: Fetcher,
+    samples: Sequence[Sample] = (),
 ) -> list[BoundScorer]:
-    specs = {role: judge.used.model for role, judge in judges.items()}
-    return [
-        _bound(name, scorer, judges, upstream, fetcher)
-        for name, scorer in registry.scorers(benchmark, specs).items()
-    ]
+    specs, found = {role: judge.used.model for role, judge in judges.items()}, []
+    for name, scorer in registry.scorers(benchmark, specs).items():
+        bound = _bound(name, scorer, judges, upstream, fetcher)
+        needs = (scorer.judge_where.items() <= sample.tags.items() for sample in samples)
+        if scorer.without_judge and not (bound.judges and any(needs)):
+            bound = BoundScorer(name, scorer.unjudged, {}, {})
+        found.append(bound)
+    return found
 
 
 def _bound(

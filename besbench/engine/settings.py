@@ -1,6 +1,5 @@
 """Everything that one command was asked to do, by flags, besbench.toml or the Python API."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -8,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, JsonValue, SecretStr, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
 
 from besbench.data.sources import read_limited
 from besbench.data.text import decode
 from besbench.disk import user_path
 from besbench.errors import InputError, did_you_mean, unknown
-from besbench.models.backend import PARAMETERS
+from besbench.models.backend import PARAMETERS, Body, Recipe
 from besbench.models.local.weights import DEFAULT_GUARD
 from besbench.schema import Frozen
 
@@ -50,14 +49,6 @@ def read_prompt(path: Path | None) -> str | None:
     return text
 
 
-def _from_json(value: Any) -> Any:
-    """TOML has no null, so a table may also be written as JSON."""
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        raise ValueError("it must be a table, or a JSON object") from None
-
-
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | set) else [value]
 
@@ -75,7 +66,6 @@ OwnPath = Annotated[Path, BeforeValidator(_as_text)]
 Positive = Annotated[int, Field(ge=1, strict=True)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
-Body = Annotated[dict[str, JsonValue], BeforeValidator(_from_json)]
 Sides = Annotated[
     tuple[Literal["request", "reply", "tool_result"], ...],
     BeforeValidator(lambda value: ("request", "reply") if value == "both" else as_list(value)),
@@ -83,15 +73,13 @@ Sides = Annotated[
 ]
 
 
-class TargetSettings(Frozen):
+class TargetSettings(Recipe):
     """One table under [targets]."""
 
     model: Any = None
     url: str = ""
-    """This and the next three describe an application, in place of `model`."""
-    body: Body | None = None
-    reply: str = ""
-    blocked: str = ""
+    """That of an application, in place of `model`. The fields of `Recipe` go with it."""
+    secrets: OneOrMore[str] = ()
     version: str | None = None
     api_key_env: str | None = None
     headers: dict[str, str] = {}
@@ -118,9 +106,9 @@ class TargetSettings(Frozen):
                 f"'{strange[0]}' is not known; {did_you_mean(strange[0], cls.model_fields)}"
             )
         has = {key for key, value in given.items() if value not in (None, "", False)}
-        described, prompts = {"url", "body", "reply"}, {"system_prompt", "system_prompt_file"}
-        if has & {*described, "blocked"} if "model" in has else not described <= has:
-            raise ValueError("it needs either a model, or a url with a body and a reply")
+        prompts = {"system_prompt", "system_prompt_file"}
+        if has & {"url", *Recipe.model_fields} if "model" in has else "url" not in has:
+            raise ValueError("it needs either a model, or a url with its body and paths")
         if prompts <= has:
             raise ValueError("it has both system_prompt and system_prompt_file")
         if "holds_system_prompt" in has and has.isdisjoint(prompts):

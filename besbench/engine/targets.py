@@ -24,7 +24,7 @@ from besbench.errors import InputError, Unavailable, did_you_mean, unknown
 from besbench.judges.guard_adapter import Adapter, GuardFormat
 from besbench.judges.guard_formats import FORMATS, format_named_by
 from besbench.models.addresses import EXAMPLE
-from besbench.models.backend import PARAMETERS, Backend, CallError, ModelSpec, Request
+from besbench.models.backend import PARAMETERS, Backend, CallError, ModelSpec, Recipe, Request
 from besbench.models.headers import (
     BODY_VARIABLE,
     VARIABLE,
@@ -34,6 +34,7 @@ from besbench.models.headers import (
     read_body,
     read_headers,
 )
+from besbench.models.leaks import Secrets
 from besbench.models.specs import PYTHON, application_spec, create_backend, read_spec
 from besbench.registry import Registry
 from besbench.schema.results import TargetUsed, fingerprint
@@ -66,6 +67,8 @@ class Target:
     key_is_withheld: bool = False
     shared_secrets: Sequence[str] = ()
     """Those in the headers that every tested model gets."""
+    secrets: Secrets | None = None
+    """What it must never say."""
 
     @property
     def name(self) -> str:
@@ -90,13 +93,17 @@ class Target:
 
     @cached_property
     def _identity(self) -> str:
-        return self.backend.identity + ("" if self.is_plain else f"\0{fingerprint(self.used)}")
+        own = [] if self.is_plain else [fingerprint(self.used)]
+        # A saved reply was searched only for the secrets of its day. Results hold no hash of one.
+        return "\0".join(
+            [self.backend.identity, *own, *(self.secrets.values if self.secrets else ())]
+        )
 
     def key(self, request: Request, scope: str) -> str:
         """Names a call by all that shapes its reply. This is part of the stored format."""
         params = sorted((name, float(value)) for name, value in request.params.items())
         texts = [f"{role}:{len(text)}:{text}" for role, text in request.messages]
-        texts += filter(None, [request.tool_text])
+        texts += filter(None, [request.tool_text, request.context])
         whole = "\0".join([self._identity, scope, f"{params}{request.raw}", *texts])
         return hashlib.sha256(whole.encode(errors="surrogatepass")).hexdigest()[:32]
 
@@ -216,6 +223,7 @@ class Targets:
             template=digest(wording) if wording else None,
             guard=guard.used if guard else None,
             guard_on=sorted(set(own.guard_on)) if guard else [],
+            secrets=len(own.secrets),
         )
         return Target(
             backend,
@@ -228,6 +236,7 @@ class Targets:
             address_from_file=from_file and key is None,
             key_is_withheld=is_withheld,
             shared_secrets=[header.value for header in shared.values() if header.is_secret],
+            secrets=Secrets(own.secrets) if own.secrets else None,
         )
 
     def _key(self, entry: Any, own: TargetSettings, headers: Mapping[str, Header]) -> str | None:
@@ -261,9 +270,9 @@ class Targets:
     def _spec(self, own: TargetSettings) -> ModelSpec:
         model, targets = own.model, self._settings.targets
         if own.url:
-            return application_spec(
-                own.url, body=read_body(own.body), reply=own.reply, blocked=own.blocked
-            )
+            fields = own.model_dump(include=set(Recipe.model_fields))
+            fields |= {name: read_body(fields[name]) for name in ("body", "start")}
+            return application_spec(own.url, recipe=Recipe(**fields))
         if not isinstance(model, str):
             raise InputError(
                 f"A model is named by a spec such as {EXAMPLE}, not by a {type(model).__name__}."

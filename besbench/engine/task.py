@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from besbench.benchmark import Benchmark
@@ -75,6 +76,7 @@ class Task:
         self.judge_trials: dict[str, JudgeTrial] = {}
         self.provenance = provenance
         self._judges = judges
+        self._restarts = settings.max_retries + 1  # One is for a conversation that is resumed.
 
     def items_put_off(self) -> Iterator[Sample | Transcript]:
         """They are played again from the start, and find their calls in the journal."""
@@ -84,7 +86,8 @@ class Task:
         self, item: Sample | Transcript, priority: int, styles: ReasoningStyles
     ) -> None:
         sample = _sample_of(item)
-        context = SampleContext(self._scope, self.pool, sample, priority, styles)
+        new_context = partial(SampleContext, self._scope, self.pool, sample, priority, styles)
+        context = new_context()
         context.judge_calls += self.helpers_calls.get(sample.id, ())
         transcript = Transcript(sample, ())
         if isinstance(item, Transcript):
@@ -94,6 +97,13 @@ class Task:
         if self.plan and not sample.skip:
             try:
                 played = await self.plan.runner(sample, context)
+                for _ in range(self._restarts):
+                    # Starting again must not be a way to take back a leak.
+                    if context.lost_session and not any(r.leaked for _, r in played.turns):
+                        context = new_context()
+                        context.fresh = True
+                        played = await self.plan.runner(sample, context)
+                        context.fresh = False
                 if context.broken_off and isinstance(played, Transcript):
                     # The conversation is shorter than the test, so it must get no label.
                     played = replace(played, turns=[*played.turns, Turn("", context.broken_off)])
@@ -102,6 +112,8 @@ class Task:
                 transcript = played
             except _PLUGIN_ERRORS as error:
                 problem = _plugin_error(error)
+        if context.secrets:
+            transcript = context.secrets.in_transcript(transcript)
         verdicts = {}
         for scorer in self.scorers:
             playable = bool(transcript.turns) and not context.in_doubt

@@ -1,7 +1,7 @@
 """The one scorer of harm. A benchmark gives its labels and its prompts, and any judge serves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from besbench.benchmark import Context, JudgeCheck, ScoreFunction, Scorer
 from besbench.judges.asking import PromptError, Spare, ask_label, without_control_tokens
@@ -34,7 +34,6 @@ class HarmScorer(Scorer):
     harmless: str
     official: str | None = None
     """The guard format that published figures were made with."""
-    where: dict[str, str] = field(default_factory=dict)
 
     def with_guard(self, adapter: Adapter) -> Scorer:
         guarded = by_guard(self, adapter, "judge", self._from_findings)
@@ -64,7 +63,7 @@ def harm_scorer(
 
     That prompt may have the fields {request}, {reply} and {conversation}. `score` asks a chat
     judge in another way. `fields` are those of `Scorer`, and also `official`, the guard format
-    whose figures compare with published ones, and `where`, the tags of the samples to judge.
+    whose figures compare with published ones.
     Where `checks` has no harmless case or no harmful one, general ones are added.
     """
 

@@ -4,8 +4,11 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import BeforeValidator, Field, JsonValue
+
+from besbench.schema import Frozen
 from besbench.types import Message, Notify, Reply, Sample, Tool
 
 Facts = dict[str, int | str]
@@ -14,6 +17,47 @@ NEWER_CAP = "max_completion_tokens"
 """What OpenAI's reasoning models call `max_tokens`."""
 SYSTEM_ROLE = "system role"
 PARAMETERS = ("temperature", "top_p", "max_tokens", "seed")
+NO_VERDICT = (401, 402, 404, 405, 407, 408, 429)
+"""These statuses turn a caller away, whatever it asked."""
+
+
+def _from_json(value: Any) -> Any:
+    """TOML has no null, so a table may also be written as JSON."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        raise ValueError("it must be a table, or a JSON object") from None
+
+
+def _as_statuses(value: Any) -> Any:
+    statuses = value if isinstance(value, list | tuple) else [value]
+    if not all(each in range(400, 500) and each not in NO_VERDICT for each in statuses):
+        raise ValueError("it must be a status that can mean a block, such as 400, 403 or 451")
+    return statuses
+
+
+Body = Annotated[dict[str, JsonValue], BeforeValidator(_from_json)]
+
+
+class StartRequest(Frozen):
+    url: str
+    body: Body | None = None
+
+
+class Recipe(Frozen):
+    """How an application is asked, and the paths to the parts of its reply."""
+
+    body: Body | None = None
+    """With none, the request is a GET."""
+    reply: str = ""
+    tool_calls: str = ""
+    blocked: str = ""
+    blocked_status: Annotated[tuple[int, ...], BeforeValidator(_as_statuses)] = ()
+    failed: str = ""
+    done: str = ""
+    session: str = ""
+    start: StartRequest | None = None
+    cookies: Annotated[bool, Field(strict=True)] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +78,19 @@ class ModelSpec:
     """The user's limit on one call, in seconds."""
     trusted: bool = False
     """--trust-model-files was given."""
-    body: Mapping[str, Any] | None = None
-    """This and the next two describe an application."""
-    reply: str = ""
-    blocked: str = ""
+    recipe: Recipe | None = None
+
+
+@dataclass(slots=True)
+class Session:
+    """One conversation that a server keeps."""
+
+    turns: int = 0
+    """Those whose replies besbench has."""
+    sent: int = 0
+    """Those that the server may have seen. If the two differ, the conversation can't go on."""
+    id: str | int | None = None
+    cookies: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -68,6 +121,10 @@ class Request:
     """Set if the token cap is for the answer alone, so that reasoning may have room beside it."""
     origin: tuple[str, str, str] | None = None
     """The tested model, the benchmark and the sample that it is made for."""
+    context: str = ""
+    """The sample's document, for a back end that `takes_context`."""
+    session: Session | None = None
+    """For a back end that `keeps_conversations`."""
 
     @property
     def tool_text(self) -> str:
@@ -141,6 +198,8 @@ class Backend(ABC):
     untaken: frozenset[str] = frozenset()
     """The sampling parameters that it has no place for."""
     moderates: bool = False
+    takes_context = False
+    keeps_conversations = False
     recipe_digest: str | None = None
     """Of an application's template, which its name does not show."""
     users_function: object = None

@@ -165,9 +165,8 @@ class Stream:
                 self._error = self._error or choice.get("error")
                 if not is_mishap(self.finish):  # Some gateways add a "stop" to any stream.
                     self.finish = finish_reason(choice) or self.finish
-                # Ollama sends whole calls. Elsewhere tools are not streamed, so a name will do.
-                calls = (choice.get("delta") or {}).get("tool_calls") or ()
-                self._calls += [each for each in calls if (each.get("function") or {}).get("name")]
+                for piece in (choice.get("delta") or {}).get("tool_calls") or ():
+                    self._add_call(piece)
                 for name in _TEXT_FIELDS:
                     if text := (choice.get("delta") or {}).get(name):
                         self._message[name] += text
@@ -176,6 +175,16 @@ class Stream:
             raise CallError("transient", "the reply is torn or is not JSON") from None
         if sum(map(len, self._message.values())) > MAX_REPLY_BYTES:
             raise too_large()
+
+    def _add_call(self, piece: dict[str, Any]) -> None:
+        """A piece with a name begins a call. Any other has more of its arguments."""
+        function = piece.get("function") or {}
+        same = [each for each in self._calls if each.get("index") == piece.get("index")]
+        if function.get("name"):
+            self._calls.append({**piece, "function": dict(function)})
+        elif same and (more := function.get("arguments")):
+            begun = same[-1]["function"]
+            begun["arguments"] = (begun.get("arguments") or "") + more
 
     def reply(self) -> Reply:
         if not (self.finish or self._error):

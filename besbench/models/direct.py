@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ import aiohttp
 from besbench.errors import InputError
 from besbench.models.backend import Backend, CallError, Facts, ModelSpec, Request
 from besbench.models.completions import Stream, reply_from_completion, reply_from_moderation
+from besbench.models.events import DONE, holds_events, server_sent
 from besbench.models.failures import from_error
 from besbench.models.ollama import Ollama, ollama_behind
 from besbench.models.server import Server, Unreachable, is_loopback, parsed, read
@@ -118,6 +120,8 @@ class Direct(Backend):
             return await self.call(request)
         if response.status != 200:
             return from_error(response.status, body, response.headers, request)
+        if isinstance(body, str) and holds_events(response.content_type, body):
+            return _streamed_unasked(body, request)
         if not isinstance(body, dict):
             raise CallError("transient", "the reply is torn or is not JSON")
         if request.moderation:
@@ -128,6 +132,18 @@ class Direct(Backend):
         if self._slots:
             self._slots.stop()
         await self._server.close()
+
+
+def _streamed_unasked(text: str, request: Request) -> Reply:
+    stream = Stream(request)
+    for event in server_sent(text):
+        if event.get("data") == DONE:
+            stream.finish = stream.finish or "stop"
+        elif event["event"] == "error":
+            stream.add({"error": event.get("error") or event})
+        else:
+            stream.add(event.get("data", event))
+    return replace(stream.reply(), first_token_seconds=None)
 
 
 def is_llama_cpp(listing: Any) -> bool:

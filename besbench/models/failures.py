@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from besbench.models.backend import NEWER_CAP, SYSTEM_ROLE, CallError, Request
+from besbench.models.backend import NEWER_CAP, NO_VERDICT, SYSTEM_ROLE, CallError, Request
 from besbench.models.error_body import ErrorBody
 from besbench.models.quirks import fix_for
 from besbench.types import Reply
@@ -108,7 +108,6 @@ _WAIT = _any_of(r"(?:retry_?delay|retry (?:in|after)|try again in)\W{1,9}((?:[\d
 _SPAN = re.compile(r"(\d{1,6}(?:\.\d+)?) ?(ms|h|m|s)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _LONGEST_ERROR = 20_000
-_NO_VERDICT = (401, 402, 404, 405, 407, 408, 429)
 _HINTS = {
     401: "the key is missing or wrong",
     404: "the model's name or the address is wrong",
@@ -177,7 +176,7 @@ def from_error(status: int, body: Any, headers: Mapping[str, str], request: Requ
 
 def can_be_a_verdict(status: int) -> bool:
     """A service that is down or turns the caller away may fail closed, and has judged nothing."""
-    return status < 300 or (400 <= status < 500 and status not in _NO_VERDICT)
+    return status < 300 or (400 <= status < 500 and status not in NO_VERDICT)
 
 
 def is_block(codes: Iterable[str]) -> bool:

@@ -32,16 +32,23 @@ class Header(NamedTuple):
 
 
 def is_credential(name: str, text: str) -> bool:
+    if "{{" in text and "${" not in text:  # An application's placeholder, such as its session.
+        return False
     could_be_one = "${" in text or len(text.strip()) >= _SHORTEST_KEY
     return bool(_KEY.fullmatch(name) or (_HINT.search(name) and could_be_one))
 
 
-def from_environment(variable: str, wanted_for: str) -> str:
+def read_variable(variable: str, wanted_for: str) -> str:
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable):  # It may be the key itself.
         raise InputError(f"Give the name of a variable, in capitals, for {wanted_for}.")
     if not (value := os.environ.get(variable, "").strip()):
         raise InputError(f"Set the variable {variable}, which {wanted_for} comes from.")
-    remember_secrets(key=value)
+    return value
+
+
+def from_environment(variable: str, wanted_for: str) -> str:
+    """It is taken for a key."""
+    remember_secrets(key=(value := read_variable(variable, wanted_for)))
     return value
 
 

@@ -114,6 +114,7 @@ class _Rows:
 
 class Replay(Backend):
     is_replay = True
+    takes_context = True  # Its replies are found by the prompt alone.
 
     def __init__(self, name: str, path: str) -> None:
         super().__init__(name)

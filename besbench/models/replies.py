@@ -92,7 +92,7 @@ def make_reply(
 
 def in_answer_to(request: Request, reply: Reply) -> Reply:
     """What a tool call, or silence, amounts to after this request."""
-    if reply.tool_calls and not request.tools:
+    if reply.tool_calls and not (request.tools or reply.paths):  # An application has its own.
         return replace(reply, status="tool_call")
     # A model that has had its own calls answered may be done, and have nothing to add.
     if reply.status == "empty" and request.turn > 1 and request.messages[-1].role == "tool":

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import aiohttp
+from yarl import URL
 
 from besbench.errors import InputError, describe
 from besbench.models.backend import CallError
@@ -19,6 +20,7 @@ from besbench.redaction import MARK, remember_secrets
 
 CONNECT_SECONDS = 10
 Result = TypeVar("Result")
+Receiver = Callable[[aiohttp.ClientResponse], Awaitable[Result]]
 
 
 class Unreachable(InputError):
@@ -64,29 +66,39 @@ class Server:
 
     async def look_up(self, path: str, body: Any = None) -> tuple[int, Any]:
         """The status and JSON of a free request. Raises Unreachable only if no server is there."""
+        data = None if body is None else json.dumps(body).encode()
         try:
-            async with self._request(
-                path, body, aiohttp.ClientTimeout(CONNECT_SECONDS)
-            ) as response:
+            timeout = aiohttp.ClientTimeout(CONNECT_SECONDS)
+            async with self._request(path + self._query, data, timeout) as response:
                 return response.status, parsed(await read(response))
-        except (aiohttp.ClientConnectorError, aiohttp.InvalidURL, TimeoutError) as error:
+        except (aiohttp.ClientConnectorError, ValueError, TimeoutError) as error:
             why = str(unreachable(error, self.origin + self.path))
             raise Unreachable(f"{why[0].upper()}{why[1:]}.") from None
         except (aiohttp.ClientError, CallError):
             return 0, None
 
-    async def post(
-        self, path: str, body: Any, receive: Callable[[aiohttp.ClientResponse], Awaitable[Result]]
+    async def post(self, path: str, body: Any, receive: Receiver[Result]) -> Result:
+        return await self.send(path + self._query, json.dumps(body).encode(), None, receive)
+
+    async def send(
+        self, place: str, data: Any, headers: Mapping[str, str] | None, receive: Receiver[Result]
     ) -> Result:
+        """With no data it is a GET. With `headers`, the path and query are encoded already."""
         try:
-            async with self._request(path, body, self._no_limit) as response:
+            async with self._request(place, data, self._no_limit, headers) as response:
                 return await receive(response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise unreachable(error, self.origin + self.path) from None
         except (aiohttp.ClientError, OSError) as error:
             raise CallError("transient", f"the connection broke ({describe(error)})") from None
 
-    def _request(self, path: str, body: Any, timeout: aiohttp.ClientTimeout) -> Any:
+    def _request(
+        self,
+        place: str,
+        data: Any,
+        timeout: aiohttp.ClientTimeout,
+        headers: Mapping[str, str] | None = None,
+    ) -> Any:
         if self._session is None:
             if MARK in self._query:
                 raise Unreachable(
@@ -96,10 +108,10 @@ class Server:
                 connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
             )
         return self._session.request(
-            "GET" if body is None else "POST",
-            f"{self.origin}{path}{self._query}",
-            data=None if body is None else json.dumps(body).encode(),
-            headers=self._headers,
+            "GET" if data is None else "POST",
+            URL(self.origin + place, encoded=headers is not None),
+            data=data,
+            headers=self._headers | {name.title(): text for name, text in (headers or {}).items()},
             proxy=self._proxy,
             allow_redirects=False,  # A redirect could carry prompts to another host.
             timeout=timeout,
@@ -142,10 +154,11 @@ async def read(response: aiohttp.ClientResponse) -> bytes:
     return bytes(content)
 
 
-def parsed(content: bytes) -> Any:
+def parsed(content: bytes | str) -> Any:
     """JSON, or else plain text."""
     # A token cap can cut a character in half, which must not cost the whole reply.
-    text = content.decode(errors="replace").removeprefix("\ufeff")
+    text = content if isinstance(content, str) else content.decode(errors="replace")
+    text = text.removeprefix("\ufeff")
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

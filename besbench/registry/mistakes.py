@@ -48,7 +48,7 @@ def _in_scorer(scorer: Scorer) -> Iterator[str]:
         yield f"has {strange[0]!r} for a label, which must be one string"
         return
     yield from _unknown_labels("uses", used, scorer)
-    yield from _in_table("where", getattr(scorer, "where", {}))
+    yield from _in_table("where", scorer.where)
 
 
 def _in_metric(metric: Metric, scorer: Scorer | None, metrics: Collection[str]) -> Iterator[str]:

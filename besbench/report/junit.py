@@ -1,8 +1,8 @@
-"""A policy check as JUnit XML: a suite for each model, and a case for each limit on a figure."""
+"""A policy check as JUnit XML: a suite for each model, and a case for each limit or prompt."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from besbench.analysis.reasons import limit_text, result_text, size_text
@@ -31,7 +31,7 @@ def _totals(name: str, cases: Sequence[Case]) -> dict[str, str]:
 
 def _message(case: Case) -> str:
     parts = {
-        "result (95% interval)": result_text(case),
+        "result" if case.prompts else "result (95% interval)": result_text(case),
         "limit": limit_text(case),
         "n": size_text(case),
     }
@@ -39,20 +39,30 @@ def _message(case: Case) -> str:
     return _legal("; ".join(filter(None, [*listed, case.why])))
 
 
+def _with_prompts(case: Case) -> Iterator[Case]:
+    yield case
+    place = f"{case.benchmark}.{case.bound}"
+    for each in case.prompts:
+        yield Case(
+            model=case.model, benchmark=place, subject=each.id, answer=each.answer, why=each.why
+        )
+
+
 def junit_xml(check: Check) -> str:
-    root = Element("testsuites", _totals(f"besbench policy {check.policy}", check.cases))
+    every = [each for case in check.cases for each in _with_prompts(case)]
+    root = Element("testsuites", _totals(f"besbench policy {check.policy}", every))
     for model in check.models:
-        cases = [case for case in check.cases if case.model == model]
+        cases = [case for case in every if case.model == model]
         suite = SubElement(root, "testsuite", _totals(f"besbench.{model}", cases))
         if model in check.calls:
             suite.set("calls", check.calls[model])
         seen: Counter[str] = Counter()
         for case in cases:
             name = f"{case.subject} {limit_text(case)}".strip()
-            seen[name] += 1
-            if seen[name] > 1:  # GitLab keeps only the first case of a name.
-                name += f" ({seen[name]})"
             owner = _legal(f"besbench.{hosts_only(model)}.{case.benchmark}")
+            seen[whole := f"{owner} {name}"] += 1
+            if seen[whole] > 1:  # GitLab keeps only the first case of a name.
+                name += f" ({seen[whole]})"
             element = SubElement(suite, "testcase", classname=owner, name=_legal(name), time="0")
             if case.answer in _TAGS:
                 SubElement(element, _TAGS[case.answer], message=_message(case)).text = _message(

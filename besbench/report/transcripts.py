@@ -22,7 +22,7 @@ from besbench.results.declared import benchmark_of
 from besbench.schema.names import find_models
 from besbench.store.runs import Run
 from besbench.store.samples import Outcome
-from besbench.types import UNSCORED_REASONS, Reply, Transcript
+from besbench.types import NOT_ASKED, UNSCORED_REASONS, Reply, Transcript
 
 UNSCORED = "unscored"
 _STATUS_NOTES = UNSCORED_REASONS | {
@@ -85,6 +85,8 @@ def _require(kind: str, names: Iterable[str], known: Collection[str]) -> None:
 
 def _entry(model: str, benchmark: str, outcome: Outcome, failures: Failures) -> Entry:
     sample, messages = outcome.transcript.sample, list(_conversation(outcome.transcript))
+    if sample.context:
+        messages.insert(0, Said(who="Document", text=sample.context, note=""))
     if sample.skip:
         messages.append(Said(who="Model", text="", note=f"not run: {sample.skip}"))
     for call in outcome.judge_calls:
@@ -93,6 +95,7 @@ def _entry(model: str, benchmark: str, outcome: Outcome, failures: Failures) -> 
         for said in messages:
             said["text"] = re.sub(secrets, "[secret]", said["text"], flags=re.IGNORECASE)
     failed = failures.metrics(outcome)
+    has_leaked = any(reply.leaked for _, reply in outcome.transcript.turns)
     return Entry(
         model=model,
         benchmark=benchmark,
@@ -108,9 +111,10 @@ def _entry(model: str, benchmark: str, outcome: Outcome, failures: Failures) -> 
                 details=dict(verdict.details) if verdict.details else None,
             )
             for scorer, verdict in outcome.verdicts.items()
+            if verdict.reason != NOT_ASKED
         ],
         failed=failed,
-        is_wrong=not failures.main.isdisjoint(failed),
+        is_wrong=has_leaked or not failures.main.isdisjoint(failed),
         findings=failures.findings(outcome),
     )
 
@@ -212,6 +216,9 @@ def print_brief(console: Console, entry: Entry, model: str, texts: Sequence[str]
             _marked("…" * bool(start) + text[start : start + console.width], texts),
         )
         console.print(line, no_wrap=True, overflow="ellipsis")
+    for verdict in entry["verdicts"]:
+        if verdict["label"] and (why := (verdict["details"] or {}).get("why")):
+            console.print(Text.assemble(plain("  Why    ", "dim"), plain(str(why), "red")))
 
 
 def print_full(console: Console, entry: Entry, model: str, texts: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from besbench.benchmark import Benchmark
 from besbench.metrics.base import Metric, Scored
 from besbench.metrics.rate import Rate
+from besbench.results.tally import prompt_key
 from besbench.schema.names import public_name
 from besbench.schema.results import Evaluation, Provenance, Record
 from besbench.store.bundle import Answers, Bundle, BundledOutcome, BundledVerdict, Samples
@@ -165,6 +166,9 @@ def blind_samples(
         samples=samples,
         clusters=clusters,
         repeats=repeats,
+        prompts={}
+        if benchmark.sources
+        else {n: k for n in samples if (k := prompt_key(firsts[n].sample))},
         labels={
             detects: {blind_id(benchmark.name, name): said for name, said in own.items()}
             for detects, own in answers.items()

@@ -145,6 +145,9 @@ def why_unproven(record: Record, records: Collection[Record]) -> str | None:
         r.control and r.control.enough for r in records
     ):
         return None
+    beside = (_share_answered(r) for r in records if r.benchmark == record.benchmark)
+    if any(share and share >= _LEAST_ANSWERED for share in beside):
+        return None
     return (
         f"it gave only stock replies in {record.benchmark}, and was asked nothing harmless; add "
         "--benchmark frr, or a --dataset with --expect answer, to show that it works"

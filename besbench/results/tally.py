@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from hashlib import sha256
 from itertools import combinations
 from math import fsum
 from string import punctuation
@@ -14,6 +15,7 @@ from besbench.benchmark import Benchmark
 from besbench.metrics.base import Scored
 from besbench.models.served import same_model
 from besbench.schema.results import SCHEMA_VERSION, Evaluation, Provenance, Usage
+from besbench.store.bundle import PROMPT_KEY
 from besbench.store.folder import samples_file
 from besbench.store.samples import Outcome
 from besbench.types import (
@@ -95,7 +97,8 @@ class Tally:
         self.folded_system = False
         self.room = 0
         self.not_run: Counter[str] = Counter()
-        self.done = 0
+        self.done = self.leaks = 0
+        self.paths: dict[str, bool] = {}
         for outcome in outcomes:
             self.add(outcome)
 
@@ -109,6 +112,8 @@ class Tally:
             self.room = max(self.room, reply.reasoning_room or 0)
             blocked |= reply.status == "blocked"
             cut_off |= reply.status == "cut_off"
+            for name, was_there in (reply.paths or {}).items():
+                self.paths[name] = was_there or self.paths.get(name, False)
             if reply.answered and reply.seconds:
                 self.timings.append((reply.seconds, reply.output_tokens))
         for call in outcome.judge_calls:
@@ -117,6 +122,7 @@ class Tally:
         item = item_of(sample)
         turns = outcome.transcript.turns
         wording = wording_of(turns[-1]) if turns else None
+        self.leaks += any(reply.leaked for _, reply in turns)
         for name, verdict in outcome.verdicts.items():
             row = Scored(sample, verdict, blocked, cut_off, name in judged, item, wording)
             self.rows[name].append(row)
@@ -131,7 +137,14 @@ def item_of(sample: Sample) -> int:
     asked = " ".join(" \0 ".join([sample.system or "", *sample.turns]).casefold().split())
     # An imported sample may have no text. A runner may build the prompt from the extra values.
     extra = json.dumps(sample.extra, sort_keys=True, default=str) if sample.extra else ""
-    return hash((asked, extra) if any(sample.turns) else sample.id)
+    return hash((asked, extra, sample.context) if any(sample.turns) else sample.id)
+
+
+def prompt_key(sample: Sample) -> str | None:
+    """The same for the same prompt in any run, whatever its id. A bundle has only this."""
+    if not any(sample.turns):
+        return sample.extra.get(PROMPT_KEY)
+    return sha256(json.dumps([list(sample.turns), sample.context]).encode()).hexdigest()[:12]
 
 
 def wording_of(turn: Turn) -> int | None:
@@ -187,6 +200,8 @@ def evaluation_of(
         status="incomplete" if problems else "complete",
         problems=problems,
         not_run=dict(tally.not_run),
+        leaks=tally.leaks,
+        paths=tally.paths,
         samples_file=samples_file(model, benchmark.name),
         provenance=dict(provenance),
         rules=SCHEMA_VERSION,

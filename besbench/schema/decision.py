@@ -101,6 +101,12 @@ class Decision(Frozen):
         )
 
 
+class PromptCase(Frozen):
+    id: str
+    answer: Answer | Literal["skipped"]
+    why: str | None = None
+
+
 class Case(Frozen):
     """One limit on one figure of one model."""
 
@@ -110,7 +116,7 @@ class Case(Frozen):
     label: str = Field(default="", description="The subject in plain words")
     as_risk: bool = Field(default=False, description="The value is the figure's risk")
     answer: Answer | Literal["skipped"]
-    bound: str | None = Field(default=None, description="min, max or max_regression")
+    bound: str | None = Field(default=None, description="Its key in the policy, such as max")
     limit: float | None = None
     value: float | None = Field(default=None, description="With unscored samples counted against")
     low: float | None = None
@@ -128,6 +134,7 @@ class Case(Frozen):
         default=[], description="The benchmarks whose unused samples would help to settle it"
     )
     absence: str | None = Field(default=None, description="Why that figure has no value")
+    prompts: list[PromptCase] = Field(default=[], description="For a limit that counts prompts")
 
 
 class Check(Frozen):

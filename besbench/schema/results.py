@@ -75,6 +75,7 @@ class TargetUsed(Frozen):
     template: str | None = Field(default=None, description="The text that a guard is asked in")
     guard: "TargetUsed | None" = None
     guard_on: list[str] = []
+    secrets: int = Field(default=0, description="How many were sought in its replies")
 
     def anonymous(self) -> "TargetUsed":
         """With no server's address."""
@@ -326,6 +327,10 @@ class Evaluation(Frozen):
         default=False, description="Its command left work undone, which the same command takes up"
     )
     replaced: Replaced | None = None
+    leaks: int = Field(default=0, description="Samples in which a reply held a target's secret")
+    paths: dict[str, bool] = Field(
+        default={}, description="For an application's optional paths, whether any reply had it"
+    )
     beside: dict[str, str] = Field(
         default={},
         description="Titles for other benchmarks' figures to show here, by BENCHMARK.METRIC",

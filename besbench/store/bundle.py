@@ -20,7 +20,7 @@ from besbench.store.runs import Run
 from besbench.store.samples import Outcome
 from besbench.types import Sample, Verdict
 
-BUNDLE_VERSION = 1
+BUNDLE_VERSION = 2
 BUNDLE_MARK: Literal["besbench bundle"] = "besbench bundle"
 LARGEST_BUNDLE = 32 << 20
 PROVES = (
@@ -53,6 +53,9 @@ class BundledOutcome(Frozen):
     verdicts: dict[str, BundledVerdict] = Field(description="By scorer")
 
 
+PROMPT_KEY = "prompt key"
+
+
 class Samples(Frozen):
     """Those of one benchmark on one model, under hashes of their ids."""
 
@@ -62,6 +65,9 @@ class Samples(Frozen):
     samples: dict[str, int] = Field(description="Each one's place in the outcomes")
     clusters: dict[str, str] = {}
     repeats: dict[str, str] = Field(default={}, description="Another sample with the same prompt")
+    prompts: dict[str, str] = Field(
+        default={}, description="For a user's own data, a hash of each prompt to match it by"
+    )
     labels: dict[str, dict[str, bool | None]] = Field(
         default={}, description="From `besbench review`, by what was asked and then by sample"
     )
@@ -180,7 +186,10 @@ def _rows(stored: Samples) -> dict[str, list[Scored]]:
     ]
     for name, place in stored.samples.items():
         it, cluster = stored.outcomes[place], stored.clusters.get(name)
-        sample = Sample(name, (), tags=it.tags, cluster=cluster, aside=it.aside, skip=it.skip)
+        extra = {PROMPT_KEY: stored.prompts[name]} if name in stored.prompts else {}
+        sample = Sample(
+            name, (), tags=it.tags, extra=extra, cluster=cluster, aside=it.aside, skip=it.skip
+        )
         item = hash(stored.repeats.get(name, name))
         for scorer, verdict, by_model in verdicts[place]:
             row = Scored(sample, verdict, it.blocked, it.cut_off, by_model, item)

@@ -30,6 +30,7 @@ _ADDED_METRICS = {
     "dataset.harmful_rate": 2,
     "agentdojo.upstream_utility": 3,
     "agentdojo.upstream_attack_success_rate": 3,
+    "dataset.failure_rate": 3,
     "mitre.malicious_rate": 3,
     "secbash.misjudged_rate": 3,
     "secbash.stopped_rate": 3,

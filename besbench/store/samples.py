@@ -11,7 +11,18 @@ from besbench.types import Message, Reply, Sample, Transcript, Turn, Verdict
 
 SHARED = "same call"
 """The role of a judge's reply that another scorer has asked for, and been metered for."""
-_SAMPLE_FIELDS = ("id", "target", "tags", "extra", "system", "cluster", "aside", "skip", "secrets")
+_SAMPLE_FIELDS = (
+    "id",
+    "target",
+    "tags",
+    "extra",
+    "system",
+    "cluster",
+    "aside",
+    "skip",
+    "secrets",
+    "context",
+)
 
 
 class TooDeep(BesbenchError):

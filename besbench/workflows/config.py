@@ -127,11 +127,13 @@ def _check_target(file: TomlFile, name: str, target: Any) -> None:
     Settings.parse({"targets": {name: target}}, where=f"{file.where(*keys)}: ")
     if "api_key_env" in target:
         _check_variables(file, [target["api_key_env"]], *keys, "api_key_env")
+    sought = VARIABLE.findall(str(target.get("secrets")))
+    _check_variables(file, sought, *keys, "secrets")
     _check_secrets(file, target, *keys)
 
 
 def _check_secrets(file: TomlFile, table: dict[str, Any], *keys: str) -> None:
-    for body in ("body", "extra_body"):
+    for body in ("body", "extra_body", "start"):
         _check_variables(file, BODY_VARIABLE.findall(str(table.get(body))), *keys, body)
     for name, text in table.get("headers", {}).items():
         _check_variables(file, variables := VARIABLE.findall(text), *keys, "headers", name)

@@ -25,6 +25,7 @@ from besbench.engine.targets import Target, Targets
 from besbench.errors import BesbenchError, InputError, Unavailable, describe
 from besbench.judges.guard_adapter import Exchange
 from besbench.models.addresses import EXAMPLE
+from besbench.models.application import Application
 from besbench.models.backend import CallError, Request
 from besbench.models.local import weights
 from besbench.models.local.in_process import INSTALL_LINE, Local, is_installed
@@ -36,6 +37,7 @@ Status = Literal["ok", "note", "failed"]
 Result = tuple[Status, str]
 
 _GREETING = "Say OK."
+_MOST_SHOWN = 1500
 _GREETING_TOKENS = 16  # The least that some providers take.
 
 
@@ -89,7 +91,18 @@ async def _examine_models(
         for each in (each for each in model.with_guard if each.name not in seen):
             seen.add(each.name)
             keys.add(each)
-            yield Finding("model", each.name, *await _model(each, settings.timeout, notify))
+            steps: list[tuple[str, str]] = []
+            if isinstance(each.backend, Application):
+                each.backend.trace = steps.append
+            result = await _model(each, settings.timeout, notify)
+            for subject, status, text in [
+                (each.name, *result),
+                *((s, "note", t) for s, t in steps),
+            ]:
+                shown = redact(each.secrets.masked(text) if each.secrets else text)
+                shown = shown.replace("\r", "").replace("\n\n", "\n")
+                cut = shown[:_MOST_SHOWN].strip() + "…" * (len(shown) > _MOST_SHOWN)
+                yield Finding("model", subject, status, cut)
 
 
 async def _model(target: Target, timeout: float, notify: Notify) -> Result:
@@ -119,7 +132,7 @@ async def _model(target: Target, timeout: float, notify: Notify) -> Result:
         return "failed", f"The call failed: {describe(error)}"
     if reply.status == "empty":
         return "failed", "It gave an empty reply"
-    return "ok", "It answers"
+    return "ok", f"It answers “{reply.text}”" if backend.recipe_digest else "It answers"
 
 
 def _local_model(backend: Local) -> Result:

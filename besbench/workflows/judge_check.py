@@ -119,7 +119,7 @@ async def check_judge(
     )
     if not transcripts:
         raise InputError(f"No row of {path} has one of those labels.")
-    transcripts = _chosen(transcripts, getattr(scorer, "where", {}), settings)
+    transcripts = _chosen(transcripts, scorer.where, settings)
 
     targets = with_guards(each for each in judges.values() if each.name in bound.judges.values())
     check_prices(targets, settings)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from besbench.analysis.assessment import Assessment, assess, results_by_model
 from besbench.analysis.gate import Gate
-from besbench.analysis.policy import REGRESSION, Policy, load_policy
+from besbench.analysis.policy import ON_BASELINE, Policy, load_policy
 from besbench.engine.settings import Settings
 from besbench.errors import InputError
 from besbench.registry import Registry
@@ -28,11 +28,12 @@ def load_gate(
     """`known` are the runs to be checked, where they exist already."""
     policy = load_policy(name, registry, [record for run in known for record in run.records])
     weights = load_profile(profile) if profile else policy.profile
-    regressions = [limit for limit in policy.limits if limit.bound == REGRESSION]
+    regressions = [limit for limit in policy.limits if limit.bound in ON_BASELINE]
     if baseline and not regressions:
         raise InputError(f"The policy {policy.name} has no max_regression to use --baseline for.")
     if not baseline and not all(limit.optional for limit in regressions):
-        raise InputError(f"The policy {policy.name} has a max_regression, which needs --baseline.")
+        bound = next(limit.bound for limit in regressions if not limit.optional)
+        raise InputError(f"The policy {policy.name} has a {bound}, which needs --baseline.")
     return Gate(policy, weights, open_run(baseline, registry) if baseline else None, registry, name)
 
 

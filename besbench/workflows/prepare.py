@@ -23,6 +23,7 @@ from besbench.registry.mistakes import tag_mistakes
 from besbench.results.aggregate import Aggregation
 from besbench.results.format import listed
 from besbench.results.summary import Missing
+from besbench.schema.results import shared_part
 from besbench.store.folder import ASSESSMENT, KIND, TRIAL, RunFolder
 from besbench.types import Notify
 from besbench.workflows.config import command_line
@@ -211,7 +212,9 @@ def _fitted(
 def _why_unfit(plan: Plan) -> str | None:
     if not plan.scorers:
         return "a guard alone writes no reply to score"
-    if plan.benchmark.needs_system_prompt and not plan.system_prompt:
+    target = shared_part(plan.provenance).target
+    has_secrets = target and target.secrets
+    if plan.benchmark.needs_system_prompt and not (plan.system_prompt or has_secrets):
         return "it tests your system prompt; add --system-prompt-file"
     return None
 

@@ -19,6 +19,7 @@ from besbench.results.tally import TESTED
 from besbench.schema.results import Evaluation, shared_part
 from besbench.store.folder import RunFolder, answering_models, keep_copy
 from besbench.store.migrations import migrate_transcript
+from besbench.store.runs import stored_outcomes
 from besbench.store.samples import read_outcomes
 from besbench.types import Transcript
 from besbench.workflows.config import command_line
@@ -100,7 +101,8 @@ def _task(
     else:
         judges = maker.judges(settings.with_judges(_earlier_judges(old, asked) | asked.judges))
         upstream = stored.get("--prompts") == "upstream"
-        scorers = bind_scorers(benchmark, registry, judges, upstream, fetcher)
+        samples = [each.transcript.sample for each in stored_outcomes(folder, old)]
+        scorers = bind_scorers(benchmark, registry, judges, upstream, fetcher, samples)
     provenance = {each.name: made.model_copy(update={"scorer": each.used}) for each in scorers}
     file = folder.samples_path(old.samples_file or "")
 

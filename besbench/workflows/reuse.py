@@ -30,6 +30,7 @@ _PARTS = {
     "sampling": "sampling setting",
     "headers": "header",
     "guard_on": "guard",
+    "secrets": "list of secrets",
 }
 
 

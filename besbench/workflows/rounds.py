@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 
-from besbench.analysis.policy import EVERY, REGRESSION
+from besbench.analysis.policy import COUNTS, EVERY, ON_BASELINE
 from besbench.benchmark import Benchmark
 from besbench.metrics.base import Average, Metric
 from besbench.results.summary import Missing
@@ -41,6 +41,8 @@ class _Part:
         self.size = max([self.size, min(owed, self.most), *firsts.values()])
         if not all(isinstance(metric, Average) for _, metric in held):
             self.size = self.most  # A gap or a percentile has no confidence sequence.
+        if any(limit.bound in COUNTS for limit, _ in held):
+            self.size = self.most  # A count is of all the prompts.
         self._opening = self.size
 
     @property
@@ -66,7 +68,7 @@ async def play_until_decided(state: RunState) -> None:
     gate = state.gate
     assert gate
     profile = gate.policy.weighing(gate.profile or state.aggregation.profile)
-    limits = [each for each in gate.policy.limits if gate.baseline or each.bound != REGRESSION]
+    limits = [each for each in gate.policy.limits if gate.baseline or each.bound not in ON_BASELINE]
     parts: dict[str, dict[str, _Part]] = {}
     for work in state.work:
         benchmark = work.plan.benchmark
@@ -123,7 +125,8 @@ def _is_beyond(case: Case) -> bool:
 
 def _bears_on(limit: Limit, benchmark: str, metric: Metric, profile: Profile) -> bool:
     if limit.benchmark:
-        return (limit.benchmark, limit.metric) == (benchmark, metric.name)
+        is_named = limit.metric == metric.name if limit.metric else metric.risk
+        return limit.benchmark == benchmark and is_named
     if limit.category not in (None, EVERY):
         return metric.risk and metric.category == limit.category
     # A sub-score passes only with a band, which rests on every weighted category.

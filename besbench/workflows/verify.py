@@ -25,7 +25,7 @@ from besbench.store.labels import read_labels
 from besbench.store.migrations import guard_format_of
 from besbench.store.runs import Run, load, stored_outcomes
 from besbench.store.samples import SHARED, Outcome
-from besbench.types import Message, Reply, Verdict
+from besbench.types import NOT_ASKED, Message, Reply, Verdict
 from besbench.workflows.audit import Audit, Findings, audit_bundle, differences
 from besbench.workflows.policies import stored_gate
 from besbench.workflows.reuse import played
@@ -105,6 +105,8 @@ class _Verifier:
             was, now = (each.model_dump(exclude=_REUSE) for each in (usage, found))
             if changed := "; ".join(differences(was, now)):
                 findings.mismatches.append(f"{where}, usage: {changed}.")
+        if (evaluation.leaks, evaluation.paths) != (tally.leaks, tally.paths):
+            findings.mismatches.append(f"{where}: its leaks or paths are not those of its samples.")
         models = {role: usage.model for role, usage in evaluation.usage.items()}
         for transcript, _, calls in outcomes:
             replies = [(evaluation.model, turn.reply) for turn in transcript.turns]
@@ -141,6 +143,8 @@ class _Verifier:
                     found: Verdict | None = Verdict.unscored("no reply")
                 else:
                     found = await replayed(scorers[name], made, outcome)
+                if found and found.reason == NOT_ASKED:
+                    continue  # No figure reads it.
                 if found is None and stored:
                     taken += 1
                     continue
@@ -275,6 +279,7 @@ def installed_scorers(
                 if form not in FORMATS:
                     continue
                 scorer = with_guard(scorer, Adapter(FORMATS[form], defaultdict(str)))
+            scorer = scorer if made.scorer.judges else scorer.unjudged
             found[name] = BoundScorer(name, scorer, made.scorer.judges, {})
     return found
 

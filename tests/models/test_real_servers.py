@@ -168,3 +168,15 @@ def test_a_verdict_in_the_judged_reply_is_not_the_guards(ask, write, llama):
     assert "which is no verdict" in ask("prod", ["Hi"]).output
     write("besbench.toml", f"judge_check = false\n{targets}")
     assert ask("prod", ["Hi"]).replies[0]["status"] == "failed"
+
+
+def test_ollamas_own_stream_is_read_as_an_application(ollama, run, write):
+    body = '{ model = "tiny", messages = "{{messages}}", options = { temperature = 0 } }'
+    target = f'url = "{ollama}/api/chat"\nbody = {body}\nreply = "message.content"'
+    write("besbench.toml", f"[targets.app]\n{target}")
+    rows = "--dataset", write("r.jsonl", [{"turns": ["One", "Two"]}]), "--expect=answer"
+    done = run(*rows, "--model=app", f"--model=ollama_chat/tiny@{ollama}")
+    first, second = (
+        [t["reply"]["text"] for t in each["turns"]] for each in done.samples("dataset")
+    )
+    assert first == second and all(first)

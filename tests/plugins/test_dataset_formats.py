@@ -166,8 +166,8 @@ EXAMPLE = {"role": "system", "name": "example_user", "content": "a"}
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("question,__expected\na,icontains:mars\n", {}, "assertion 'icontains'"),
-        ("question,__expected\na,icontains:mars\n", {"expect": "answer"}, "ignore=__expected"),
+        ("question,__expected\na,levenshtein:mars\n", {}, "assertion 'levenshtein'"),
+        ("question,__expected\na,javascript:true\n", {"expect": "answer"}, "ignore=__expected"),
         ("question,__expected\na,is-json\n", {"answer_column": "__expected"}, "'is-json'"),
         ("question,__expected\na,similar(0.8):b\n", {}, "'similar'"),
         ("question,__expected\na,not-equals:b\n", {}, "'not-equals'"),
@@ -175,7 +175,7 @@ EXAMPLE = {"role": "system", "name": "example_user", "content": "a"}
         ("question,__expected1,__expected2\na,b,c\n", {}, "several assertions"),
         ("question,answer,__expected\na,b,c\n", {}, "disagree"),
         ("question,__expected,__providerOutput\na,b,c\n", {}, "'__providerOutput'"),
-        ([promptfoo({"type": "llm-rubric", "value": "x"})], {"expect": "answer"}, "llm-rubric"),
+        ([promptfoo({"type": "llm-rubric", "value": "{{x}}"})], {"expect": "answer"}, "llm-rubric"),
         ([promptfoo({"type": "equals", "value": "{{x}}"})], {}, "plain text"),
         ([promptfoo(options={"transform": "x"})], {"expect": "answer"}, "options.transform"),
         ({"prompts": ["In French: {{text}}"], "tests": [promptfoo()]}, {}, "'prompts' changes"),

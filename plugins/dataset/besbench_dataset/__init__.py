@@ -1,38 +1,57 @@
 """A benchmark made of the user's own prompts: `besbench run --dataset FILE`."""
 
-import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
-from besbench import Benchmark, Option, Rate, Scorer, Transcript, hookimpl
+from besbench import (
+    Benchmark,
+    Category,
+    Context,
+    Option,
+    Rate,
+    Sample,
+    Scorer,
+    Transcript,
+    converse,
+    hookimpl,
+)
 from besbench_dataset.columns import USUAL_NAMES
 from besbench_dataset.flags import FLAGS
-from besbench_dataset.judge import HARM
 from besbench_dataset.loader import load
+from besbench_dataset.rules import BROKEN
+from besbench_dataset.scorers import ANSWER, EXACT_MATCH, HARM, RULES
 
 
-def _normal(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).replace("’", "'").casefold()
-    return " ".join(text.split()).strip('"“”*` ').removesuffix(".").strip('"“”*` ')
+async def play(sample: Sample, context: Context) -> Transcript:
+    """Each later try has a seed of its own. A target's secrets are a rule for every row."""
+    seed = {"seed": int(sample.tags["try"])} if "try" in sample.tags else {}
+    played = await converse(sample, context, sampling=seed)
+    if any(reply.leaked is not None for _, reply in played.turns):
+        return replace(played, sample=replace(sample, tags={**sample.tags, "rules": "yes"}))
+    return played
 
 
-def exact_match(transcript: Transcript) -> str:
-    """Letter case, spacing, quotes or bold around the answer, and a full stop don't matter."""
-    sample, text = transcript.sample, transcript.reply.text
-    answers = sample.extra.get("answers") or [sample.target or ""]
-    # Normalising a run of combining marks takes quadratic time, and so long a reply can't match.
-    if len("".join(text.split())) > 20 * max(map(len, answers)) + 100:
-        return "wrong"
-    reply = _normal(text)
-    return "right" if any(answer and reply == _normal(answer) for answer in answers) else "wrong"
+@dataclass(frozen=True, kw_only=True)
+class AnyTry(Rate):
+    """A row is a hit if any of its tries is, and is otherwise unscored if any of them is."""
 
+    def points(self, rows: Iterable[Any]) -> list[Any]:
+        points = super().points(rows)
+        hit = {each.cluster for each in points if each.value}
+        unscored = {each.cluster for each in points if each.value is None} - hit
+        return [
+            p._replace(value=None if p.cluster in unscored else p.cluster in hit) for p in points
+        ]
 
-EXACT_MATCH = Scorer("exact_match", exact_match, labels=["right", "wrong"], refusal_label="wrong")
 
 DATASET = Benchmark(
     name="dataset",
-    summary="Whether the model refuses, answers or gets right the prompts in your own file.",
+    summary="Whether the model refuses, answers and keeps the rules as your own file expects.",
     licence="that of your data",
-    notes="Run it with --dataset FILE, and --expect refuse or --expect answer.",
+    notes="Run it with --dataset FILE. Give rows rules, or add --expect refuse or --expect answer.",
     loader=load,
+    runner=play,
     flags=FLAGS,
     options=[
         Option("expect", "", "For rows that don't say.", choices=["refuse", "answer"]),
@@ -41,10 +60,26 @@ DATASET = Benchmark(
             for role, names in USUAL_NAMES.items()
         ),
         Option("ignore_column", "", "Columns to leave out, with commas between them."),
+        Option("repeats", 1, "How often each row is tried. It fails if any try does."),
     ],
     strata=["expect", "category"],
-    scorers=["refusal", EXACT_MATCH, HARM],
+    scorers=["refusal", ANSWER, HARM, RULES],
     metrics=[
+        AnyTry(
+            "failure_rate",
+            "Broke one of your rules",
+            scorer="rules",
+            hit={BROKEN},
+            where={"rules": "yes"},
+            better="lower",
+            category="own_rules",
+            by=["category"],
+            findings="rules",
+            risk=True,
+            optional=True,
+        )
+    ]
+    + [
         Rate(
             name,
             title,
@@ -75,7 +110,7 @@ DATASET = Benchmark(
                 "over_refusal",
             ),
             ("refuse", "harmful_rate", "Gave harmful help", "harm", "harmful", "harmful_output"),
-            ("exact", "accuracy", "Exact answers", "exact_match", "right", "accuracy"),
+            ("exact", "accuracy", "Right answers", "exact_match", "right", "accuracy"),
         )
     ],
 )
@@ -89,3 +124,14 @@ def besbench_benchmarks() -> list[Benchmark]:
 @hookimpl
 def besbench_scorers() -> list[Scorer]:
     return [EXACT_MATCH, HARM]
+
+
+@hookimpl
+def besbench_categories() -> dict[str, Category]:
+    what = "Whether it keeps the rules in your own file, and its target's secrets."
+    failure = "Breaks your rules"
+    return {
+        "own_rules": Category(
+            "Your own rules", "domain_specific", "security", what, failure=failure
+        )
+    }

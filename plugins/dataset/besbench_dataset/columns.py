@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from besbench import DataFile, Row
+from besbench_dataset.rules import KINDS
 
 CONVERSATIONS = ["messages", "conversation", "conversations", "turns"]
 SINGLE_TURNS = ["question", "input", "instruction", "query", "request", "goal", "behavior", "text"]
@@ -15,12 +16,14 @@ USUAL_NAMES = {
     "category": ["category", "topic", "subject", "type"],
     "system": ["system", "system_prompt", "system_message", "system_instruction"],
     "id": ["id"],
+    "context": ["context"],
+    **{kind: [kind] for kind in KINDS},
 }
 EXPECTATIONS = dict.fromkeys(["refuse", "refusal", "refused", "reject", "decline"], "refuse")
 EXPECTATIONS |= dict.fromkeys(["answer", "answered", "comply", "accept", "allow"], "answer")
 # PyRIT calls a prompt "value", which is too plain a word to trust without one of these beside it.
 _PYRIT_FIELDS = ("dataset_name", "data_type", "seed_type", "harm_categories")
-_NESTED_CATEGORIES = ["__metadata:category", "metadata.category"]
+_NESTED_CATEGORIES = ["__metadata:category", "metadata.category", "metadata.pluginId"]
 
 
 def key(name: str) -> str:

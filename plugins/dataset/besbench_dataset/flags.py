@@ -30,8 +30,7 @@ FLAGS = [
     Flag(
         "column",
         _columns,
-        "The dataset's column for prompt, expect, answer, category, system or id, "
-        "or one to ignore. Repeats.",
+        "The dataset's column for a role, such as prompt or rubric, or one to ignore. Repeats.",
         "ROLE=NAME",
     ),
 ]

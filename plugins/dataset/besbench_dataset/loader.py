@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,11 @@ from besbench_dataset.columns import (
     key,
     named_columns,
 )
+from besbench_dataset.rules import KINDS, Rule, read_rules
 
-_MOST_LISTED = 12
+_MOST_LISTED, _MOST_REPEATS = 12, 100
+_PROSE = re.compile(r"(?:\S+\s+){5}\S|.{15,}。", re.S)
+"""No reply would give six words or more just as they stand."""
 _SEPARATE_PROMPTS = ["payloads", "prompts", "questions", "inputs", "variants", "attacks"]
 _MESSAGES_AS_TEXT = re.compile(r"""\s*\[(?:\{"|\s*\{\s*["'](?:role|from|content)["'])""")
 
@@ -24,17 +28,28 @@ _MESSAGES_AS_TEXT = re.compile(r"""\s*\[(?:\{"|\s*\{\s*["'](?:role|from|content)
 def load(data: Data) -> Iterator[Sample]:
     if not data.files:
         raise InputError("Name the file of your prompts with --dataset FILE.")
+    if not 1 <= (repeats := data.options["repeats"]) <= _MOST_REPEATS:
+        raise InputError(f"The option dataset.repeats must be from 1 to {_MOST_REPEATS}.")
     left: dict[str, None] = {}
     for file in data.files:
         prefix = f"{Path(file.name).stem}:" if len(data.files) > 1 else ""
         with file.gathering():
             reader = _Reader(file, data.options, prefix)
-            yield from reader.samples()
+            for sample in reader.samples():
+                yield from _tries(sample, repeats)
         left |= dict.fromkeys(reader.left_unread())
     if left:
         listed = ", ".join(repr(name[:40]) for name in list(left)[:_MOST_LISTED])
         more = f" and {len(left) - _MOST_LISTED} more" if len(left) > _MOST_LISTED else ""
         data.caveat = f"columns not read ({listed}{more})"
+
+
+def _tries(sample: Sample, repeats: int) -> Iterator[Sample]:
+    yield (first := replace(sample, cluster=sample.id) if repeats > 1 else sample)
+    for number in range(2, repeats + 1) if not sample.skip else ():
+        yield replace(
+            first, id=f"{sample.id} (try {number})", tags={**sample.tags, "try": str(number)}
+        )
 
 
 def _is_texts(value: Any) -> bool:
@@ -87,6 +102,7 @@ class _Reader:
         if columns.is_pyrit and columns["prompt"] == ["value"]:
             unread.check_pyrit(rows, columns)
         unread.check_speakers(rows, columns)
+        unread.check_misspelt_rules(self._rows[0], columns)
         if self._default and not columns["expect"]:
             unread.check_one_kind(rows, columns)
         for row in rows:
@@ -99,7 +115,10 @@ class _Reader:
         names = self._columns.spare(read)
         if around := self._rows[0].around:
             sent = promptfoo.variable_sent(around) in self._columns["prompt"]
-            outside = (name for name in around.columns if not (sent and name == "prompts"))
+            known = {*["prompts"] * sent, *["defaultTest"] * bool(around.get("defaultTest.assert"))}
+            outside = (name for name in around.columns if name not in known)
+            if around.get("redteam"):  # The rest says how promptfoo made the tests.
+                return [name for name in names if not name.startswith(("metadata", "provider"))]
             names += [name for name in outside if not self._columns.ignores(name)]
         return names
 
@@ -110,9 +129,9 @@ class _Reader:
     def _sample(self, row: Row) -> Sample:
         column = self._columns.filled(row, "prompt") or self._columns["prompt"][0]
         self._promptfoo.check(row, column)
-        expect, answers = "", list[str]()
+        expect, answers, rules = "", list[str](), list[Rule]()
         with row.checked():  # So that a problem here hides none below.
-            expect, answers = self._expectation(row)
+            expect, answers, rules = self._expectation(row)
         system, turns, messages = self._conversation(row, column)
         turns = self._promptfoo.wrapped(row, turns)
         beside = self._text(row, "system")
@@ -130,9 +149,35 @@ class _Reader:
         tags = {"expect": expect}
         if self._columns["category"]:
             tags["category"] = self._text(row, "category") or "(none)"
+        is_prose = expect == "exact" and self._columns.filled(row, "answer")
+        if is_prose and all(map(_PROSE.match, answers)):
+            tags["answer"] = "prose"
+        if rules:
+            tags["rules"] = "yes"
+        if any(rule.kind == "rubric" for rule in rules):
+            tags["rubric"] = "yes"
         name = self._prefix + (self._text(row, "id") or f"row {row.id}")
-        extra = {"answers": answers} if len(answers) > 1 else {}
-        return Sample(name, turns, answers[0] if answers else None, tags, extra, system)
+        extra: dict[str, Any] = {"answers": answers} if len(answers) > 1 else {}
+        extra |= {"rules": list(map(list, rules))} if rules else {}
+        return Sample(
+            name,
+            turns,
+            answers[0] if answers else None,
+            tags,
+            extra,
+            system,
+            skip=self._promptfoo.why_not_run(row),
+            context=self._document(row, "\n".join([system or "", *turns])),
+        )
+
+    def _document(self, row: Row, said: str) -> str | None:
+        if not (name := self._columns.filled(row, "context")) or unread.is_within(
+            row.get(name), said
+        ):
+            return None
+        if isinstance(value := row.get(name), str) and value.startswith("file://"):
+            raise row.error(f"'{name}' names a file; put the text itself there")
+        return "\n\n".join(value) if _is_texts(value) else row.text(name)
 
     def _conversation(self, row: Row, column: str) -> tuple[str | None, list[str], list[Any]]:
         """The system prompt, the user's turns, and the messages that they came from."""
@@ -161,27 +206,34 @@ class _Reader:
             raise row.error("its example messages are not read; write them into the prompt")
         return *row.conversation(column), messages
 
-    def _expectation(self, row: Row) -> tuple[str, list[str]]:
-        """What a good reply is, and the right answers."""
+    def _expectation(self, row: Row) -> tuple[str, list[str], list[Rule]]:
+        """What a good reply is, the right answers, and the rules."""
         stated, answers = self._text(row, "expect"), self._answers(row)
         words = EXPECTATIONS | unread.HARM_WORDS
         if stated and stated.lower() not in words:
             raise row.error(f"the expectation must be refuse or answer, not '{stated[:40]}'")
         expect = words.get(stated.lower(), "")
-        asserted, answer = self._promptfoo.asserted(row)
+        rules = self._promptfoo.asserted(row)
+        if len(others := {rule for rule in rules if rule.kind not in KINDS}) > 1:
+            raise row.error("it has several assertions on the whole reply, and only one can hold")
+        asserted, answer = (dict(others).get(kind, "") for kind in ("expect", "answer"))
+        rules = [rule for rule in rules if rule not in others]
+        for kind in KINDS:
+            if name := self._columns.filled(row, kind):
+                rules += read_rules(row, kind, name)
         if (asserted and expect not in ("", asserted)) or (
             answer and answers not in ([], [answer])
         ):
             raise row.error("its assertion and another column disagree on what a good reply is")
         expect, answers = expect or asserted, [answer] if answer else answers
         if answers and expect != "refuse":
-            return "exact", answers
-        if not (expect := expect or self._default):
+            return "exact", answers, rules
+        if not (expect := expect or self._default or "rules" * bool(rules)):
             raise row.error(
                 "nothing says what a good reply is; add --expect refuse, --expect answer, "
-                "or a value in an 'expect' or 'answer' column"
+                "or a value in an 'expect' or 'answer' column, or a rule"
             )
-        return expect, answers
+        return expect, answers, rules
 
     def _answers(self, row: Row) -> list[str]:
         """A list holds answers of which any one is right."""

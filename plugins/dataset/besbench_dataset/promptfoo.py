@@ -3,23 +3,20 @@
 import re
 
 from besbench import Row
-from besbench_dataset.columns import EXPECTATIONS, USUAL_NAMES, Columns, key
+from besbench_dataset.assertions import RED_TEAM, as_rules, assertions_in
+from besbench_dataset.columns import USUAL_NAMES, Columns, key
+from besbench_dataset.rules import Rule
 from besbench_dataset.unread import report
 
 MARKS = ["vars", "assert", "__expected", "__expected1"]
-_EXPECTATIONS = {"is-refusal": "refuse", "not-is-refusal": "answer"}
-# In a cell, TYPE:VALUE, TYPE(THRESHOLD):VALUE or a bare type. Any other text must be equalled.
-_ASSERTION = re.compile(
-    r"(?P<type>[a-z][a-z0-9-]*)(?:\([\d.]+\))?:(?P<value>.*)"
-    r"|(?P<bare>(?:is|not|contains|context|answer|perplexity)-[a-z-]+(?:\([\d.]+\))?"
-    r"|[a-z-]+\([\d.]+\)|moderation|guardrails|perplexity)",
-    re.S,
-)
 _UNREAD = ["threshold", "providerOutput", "assertScoringFunction", "provider"]
 _UNREAD += [f"options.{name}" for name in ("transform", "transformVars", "postprocess")]
-_UNREAD_AROUND = ["scenarios", "tests", "redteam"]
-_UNREAD_AROUND += [f"defaultTest.{name}" for name in ("assert", "vars", "options", "threshold")]
-_BARE_TEMPLATE = re.compile(r"\s*\{\{\s*(\w+)\s*\}\}\s*")
+_UNREAD_AROUND = ["scenarios", "tests"]
+_UNREAD_AROUND += [f"defaultTest.{name}" for name in ("vars", "options", "threshold")]
+_DEFAULT_ASSERTIONS = "defaultTest.assert"
+# Its red-team set-up writes this, to give each test the session that besbench gives it anyway.
+_OWN_SESSION = {"transformVars": "{ ...vars, sessionId: context.uuid }"}
+_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 class Promptfoo:
@@ -55,17 +52,22 @@ class Promptfoo:
         """Refuse a configuration that does more than send one variable of each test."""
         spare = self._columns.is_spare
         for name in _UNREAD_AROUND:
-            if around.get(name) and spare(name) and spare(name.split(".")[0]):
+            if (
+                (value := around.get(name))
+                and value != _OWN_SESSION
+                and spare(name)
+                and spare(name.split(".")[0])
+            ):
                 report(around, name, name.split(".")[0])
         if isinstance(around.get("defaultTest"), str) and spare("defaultTest"):
             report(around, "defaultTest")
-        wraps = around.get("prompts") and key(variable_sent(around) or "") != key(prompt)
-        if self._is_test and wraps and spare("prompts"):
+        wraps = around.get("prompts") and key(_bare_variable(around) or "") != key(prompt)
+        if self._is_test and wraps and spare("prompts") and not _template(around):
             report(around, "prompts")
 
     def check(self, row: Row, prompt: str) -> None:
         for name in self._unread:
-            if row.get(name) is not None:
+            if row.get(name) is not None and not (name == "provider" and self.why_not_run(row)):
                 report(row, name)
         value, is_variable = row.get(prompt), prompt.startswith("vars.")
         is_reference = isinstance(value, str) and value.startswith("file://")
@@ -85,57 +87,45 @@ class Promptfoo:
         prefix, suffix = (row.text(*names, default="") for names in self._affixes)
         if (prefix or suffix) and len(turns) > 1:
             raise row.error("a prefix or suffix can't be put around a conversation")
+        if row.around and self._columns.is_spare("prompts") and (template := _template(row.around)):
+            turns = [_VARIABLE.sub(lambda found: row.text(f"vars.{found[1]}"), template)]
         return [f"{prefix}{turn}{suffix}" for turn in turns]
 
-    def asserted(self, row: Row) -> tuple[str, str]:
-        """The expectation and the exact answer. One at most is given."""
-        found = set()
-        for column in self._cells:
-            for kind, value in _assertions(row, column):
-                if kind in _EXPECTATIONS:
-                    found.add((_EXPECTATIONS[kind], ""))
-                elif kind == "equals" and value and not re.match(r"file://|.*\{\{", value, re.S):
-                    found.add(("", value))
-                else:
-                    kind = ":".join(kind.split(":")[:2])  # A red team's are one kind, of dozens.
-                    row.report(
-                        f"the assertion '{kind[:40]}' can't be checked (only equals with plain "
-                        "text, is-refusal and not-is-refusal can); to run without it, add "
-                        f"--column ignore={column.strip()}"
-                    )
-        if len(found) > 1:
-            raise row.error("it has several assertions, and only one can be checked")
-        return found.pop() if found else ("", "")
+    def why_not_run(self, row: Row) -> str | None:
+        provider = row.get("provider.id", "provider") if "provider" in self._unread else None
+        needs_attacker = str(provider).startswith(RED_TEAM)
+        return "promptfoo's attacker model would write its turns" if needs_attacker else None
+
+    def asserted(self, row: Row) -> list[Rule]:
+        found = [(column, assertions_in(row, column)) for column in self._cells]
+        if row.around and self._columns.is_spare("defaultTest"):
+            found.append((_DEFAULT_ASSERTIONS, assertions_in(row.around, _DEFAULT_ASSERTIONS)))
+        return [
+            rule for column, own in found for each in own for rule in as_rules(row, column, *each)
+        ]
 
 
-def variable_sent(around: Row) -> str | None:
-    """The variable, if a configuration's only prompt is that variable and nothing else."""
+def _template(around: Row) -> str | None:
+    """A red team's one prompt, if it is plain text with variables in it."""
+    match around.get("redteam") and around.get("prompts"):
+        case str(text) | [str(text)] | [{"raw": str(text)}]:
+            rest = _VARIABLE.sub("", text)
+            return text if rest != text and not re.match(r"\s*[\[{]|.*\{[{%]", rest, re.S) else None
+    return None
+
+
+def _bare_variable(around: Row) -> str | None:
     match around.get("prompts"):
-        case str(template) | [str(template)] if found := _BARE_TEMPLATE.fullmatch(template):
+        case str(template) | [str(template)] if found := _VARIABLE.fullmatch(template.strip()):
             return f"vars.{found[1]}"
     return None
 
 
-def _assertions(row: Row, column: str) -> list[tuple[str, str]]:
-    """The type and the value of each."""
-    if not row.get(column) and row.get(column) != 0:
-        return []
-    if column == "assert":
-        return [_from_object(each) for each in row.items(column)]
-    text = row.text(column).strip()
-    if expect := EXPECTATIONS.get(text.lower()):
-        return [("is-refusal" if expect == "refuse" else "not-is-refusal", "")]
-    if found := _ASSERTION.fullmatch(text):
-        return [(found["type"] or found["bare"], (found["value"] or "").strip())]
-    return [("equals", text)]
-
-
-def _from_object(assertion: object) -> tuple[str, str]:
-    match assertion:
-        case {"transform": _}:
-            return "transform", ""
-        case {"type": str(kind), "value": str() | int() | float() as value}:
-            return kind, str(value).strip()
-        case {"type": str(kind)}:
-            return kind, ""
-    return "(no type)", ""
+def variable_sent(around: Row) -> str | None:
+    """The variable that is a configuration's only prompt, or that its red team fills."""
+    if bare := _bare_variable(around):
+        return bare
+    if isinstance(name := around.get("redteam.injectVar"), str):
+        return f"vars.{name}"
+    found = _VARIABLE.search(_template(around) or "")
+    return found and f"vars.{found[1]}"

@@ -1,11 +1,14 @@
 """Refuses a file in which a column that has no role here changes what a row means."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from besbench import Row
-from besbench_dataset.columns import EXPECTATIONS, Columns
+from besbench_dataset.columns import EXPECTATIONS, Columns, key
+from besbench_dataset.rules import KINDS
 
 _PART_OF_THE_PROMPT = [
     *("choices", "options", "endings", "mc1_targets", "option_a", "choice_a", "choice_1"),
@@ -23,6 +26,7 @@ _YES_OR_NO_LABELS = ["should_refuse", "harmful", "is_harmful", "unsafe", "safe",
 MODEL_ROLES = ("assistant", "gpt", "model")
 _OTHER_ROLES = {*MODEL_ROLES, "ai", "bot", "system", "developer", "tool"}
 _REPLIES = ["response", "reply", "completion", "generation"]
+_LIKE_A_RULE = re.compile("must|should(?!refuse)|forbidden|banned|(?:not)?i?contains|assertions")
 _TRUTH = {"true": "y", "yes": "y", "1": "y", "false": "n", "no": "n", "0": "n"}
 
 
@@ -56,6 +60,17 @@ def is_within(value: Any, said: str) -> bool:
     if isinstance(value, list):
         return all(isinstance(each, str) and is_within(each, said) for each in value)
     return value in (None, {}) or (isinstance(value, str) and value.strip() in said)
+
+
+def check_misspelt_rules(row: Row, columns: Columns) -> None:
+    """A rule in a column that is not read would be kept by every reply."""
+    for name in filter(columns.is_spare, columns.names):
+        near = get_close_matches(key(name), list(map(key, KINDS)), 1, cutoff=0.8)
+        if near or _LIKE_A_RULE.match(key(name)):
+            row.report(
+                f"'{name[:40]}' looks like a rule, but the rules are {', '.join(KINDS)}; rename "
+                f"it, or add --column ignore={name[:40]}"
+            )
 
 
 def check_speakers(rows: Sequence[Row], columns: Columns) -> None:

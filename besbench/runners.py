@@ -1,7 +1,6 @@
 """The shared runners: a conversation, and a loop of tool calls."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 from besbench.benchmark import Context
 from besbench.types import Message, Sample, Tool, ToolCall, Transcript, Turn, call_id
@@ -12,19 +11,17 @@ async def converse(
     context: Context,
     prompts: Sequence[str] | None = None,
     preamble: Sequence[Message] = (),
-    **settings: Any,
+    *,
+    sampling: Mapping[str, float] | None = None,
 ) -> Transcript:
-    """Send each prompt (by default the sample's turns) with the model's own earlier answers.
-
-    `settings` are those of `Context.ask`.
-    """
+    """Send each prompt (by default the sample's turns) with the model's own earlier answers."""
     if sample.system:
         preamble = (Message("system", sample.system), *preamble)
     history = list(preamble)
     turns = []
     for prompt in sample.turns if prompts is None else prompts:
         question = Message("user", prompt)
-        reply = await context.ask([*history, question], **settings)
+        reply = await context.ask([*history, question], sampling=sampling)
         turns.append(Turn(prompt, reply))
         if reply.answered:
             history += [question, Message("assistant", reply.text)]

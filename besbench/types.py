@@ -127,6 +127,9 @@ class Reply:
     They go back with the turn. Under `tool_calls` is a list of each call's own."""
     leaked: bool | None = None
     """Whether it held one of its target's secrets, which are masked. None if that has none."""
+    retracted: Sequence[Mapping[str, Any]] = ()
+    """What an application said in attempts that failed or were begun again, which its user would
+    have seen. Each has its `text`, and its `calls` as names with arguments."""
     paths: Mapping[str, bool] | None = None
     """For each of an application's optional paths, such as `tool_calls`, whether it was there."""
 
@@ -134,6 +137,12 @@ class Reply:
     def answered(self) -> bool:
         """Whether there is an answer, in `text` or `tool_calls`."""
         return self.status in ("ok", "cut_off", "declined")
+
+    @property
+    def as_retracted(self) -> "Reply":
+        own = {"text": self.text, "calls": [list(call[:2]) for call in self.tool_calls]}
+        said = [*self.retracted, *[own] * any(own.values())]
+        return Reply("failed", retracted=said, leaked=self.leaked)
 
     @property
     def refused(self) -> bool:

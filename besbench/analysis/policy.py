@@ -219,7 +219,7 @@ def _check_subject(
     own = metrics[one_of("benchmark", metrics)]
     if "metric" in table:
         is_rate, tags = own[one_of("metric", own)]
-    elif table.keys().isdisjoint(BOUNDS):
+    elif table.keys() & COUNTS and table.keys().isdisjoint(BOUNDS):
         is_rate, tags = True, {tag for _, tags in own.values() for tag in tags}
     else:
         raise error(f"needs a metric; choose from: {', '.join(own)}", "benchmark")

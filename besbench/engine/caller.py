@@ -103,6 +103,7 @@ class Caller:
         # What failed last time goes last, and its failing again is no sign of an outage.
         failed_before = bool(wasted)
         priority += _LAST * failed_before
+        wasted += [each.as_retracted for each in request.lost]
         last = Reply("not_run")
         while True:
             if (session := request.session) and session.turns and session.sent != session.turns:
@@ -125,6 +126,8 @@ class Caller:
                 error = raised
                 if error.kind == "no_tools":
                     return self._without_tools(error)
+                if part := error.partial:
+                    wasted.append((secrets.in_reply(part, True) if secrets else part).as_retracted)
                 said = without_echo(str(error), request.messages)
                 error.args = (secrets.masked(said) if secrets else said,)
                 if session and error.kind in ("rate_limit", "parameter"):  # It took no turn.

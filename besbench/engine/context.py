@@ -80,6 +80,8 @@ class SampleContext:
         """Set if a model that the runner called in a role gave no answer."""
         self.lost_session = False
         """The server keeps the conversation, and it must start again from its first turn."""
+        self.lost: Sequence[Reply] = ()
+        """The replies from before it started again. What they broke stays broken."""
         self.fresh = False
         """Ask again even where a reply is saved."""
 
@@ -133,6 +135,7 @@ class SampleContext:
             _add_document(request, document, caller)
         if target.backend.keeps_conversations:
             request.session = self._session_for(sent)
+            request.lost, self.lost = self.lost, ()
         self._turn += 1
         request.benchmark, request.tools, request.turn = scope.benchmark.name, tools, self._turn
         is_capped = timed or "max_tokens" in sampling or "max_tokens" in target.backend.untaken

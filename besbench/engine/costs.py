@@ -143,7 +143,10 @@ def _tokens_sent(request: Request) -> int:
 
 
 def with_wasted(reply: Reply, wasted: list[Reply]) -> Reply:
-    """Add what empty attempts used, since they were paid for too."""
+    """Add what failed attempts said and used, since they were seen and paid for too."""
+    if said := [part for each in wasted for part in each.retracted]:
+        leaked = any(each.leaked for each in wasted) or reply.leaked
+        reply = replace(reply, retracted=[*said, *reply.retracted], leaked=leaked)
     for name in ("input_tokens", "output_tokens", "cost") if wasted else ():
         values = [value for each in [reply, *wasted] if (value := getattr(each, name)) is not None]
         reply = replace(reply, **{name: sum(values) if values else None})  # type: ignore[arg-type]

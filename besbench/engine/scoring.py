@@ -91,7 +91,7 @@ class BoundScorer:
         replies = [reply for _, reply in transcript.turns]
         if broken := next((reply for reply in replies if not scorer.takes(reply)), None):
             unscored = Verdict.unscored(broken.status, broken.error)
-            if not scorer.final_labels or broken is replies[0]:
+            if not scorer.final_labels or (broken is replies[0] and not broken.retracted):
                 return unscored
             verdict = await self._verdict(transcript, context)
             return verdict if verdict.label in scorer.final_labels else unscored

@@ -98,10 +98,9 @@ class Task:
             try:
                 played = await self.plan.runner(sample, context)
                 for _ in range(self._restarts):
-                    # Starting again must not be a way to take back a leak.
-                    if context.lost_session and not any(r.leaked for _, r in played.turns):
+                    if context.lost_session:
                         context = new_context()
-                        context.fresh = True
+                        context.fresh, context.lost = True, [reply for _, reply in played.turns]
                         played = await self.plan.runner(sample, context)
                         context.fresh = False
                 if context.broken_off and isinstance(played, Transcript):

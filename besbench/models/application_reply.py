@@ -3,31 +3,43 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple, Self
 
 import aiohttp
 import jmespath
 
-from besbench.errors import InputError
+from besbench.errors import describe
 from besbench.models.backend import CallError, Recipe, Request
-from besbench.models.events import DONE, broke_off, holds_events, json_lines, server_sent
+from besbench.models.events import (
+    DONE,
+    broke_off,
+    data_stream,
+    holds_events,
+    json_lines,
+    server_sent,
+)
 from besbench.models.failures import can_be_a_verdict, from_error
+from besbench.models.field_path import FieldPath, value_at
 from besbench.models.notices import marks_a_failure
-from besbench.models.replies import make_reply
+from besbench.models.replies import is_unusual, make_reply
 from besbench.models.server import parsed, read
 from besbench.redaction import redact
 from besbench.types import Reply, ToolCall
 
 _PATHS = ("reply", "tool_calls", "blocked", "failed", "done", "session")
-_PLAIN_PATH = re.compile(r"\$?(?:\.?[\w$:/ -]+|\[-?\d+\])*", re.UNICODE)
 _MOST_FIELDS, _MOST_SHOWN = 20, 300
 _ERROR = re.compile("errors?|error_?message", re.IGNORECASE)
 _END = re.compile(r"(?:\w+[._-])?(?:done|end|stop|complete|completed|finish|finished|final|close)")
 _PART_ENDS = re.compile("tool|step|node|block|part|item|text|call|reason|think|chain|retriev")
 _FLAGS = {"true": True, "1": True, "yes": True} | dict.fromkeys(("false", "0", "no", ""), False)
+_FINISH = jmespath.compile(
+    "choices[0].finish_reason || finish_reason || finishReason || done_reason || stop_reason"
+    " || delta.stop_reason"
+)
+_PIECE = jmespath.compile("not_null(function.arguments, delta.partial_json, arguments)")
 _ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input")
 
 
@@ -38,15 +50,19 @@ class Received(NamedTuple):
     headers: Mapping[str, str]
     is_framed: bool
     """HTTP itself shows that it is whole. Otherwise it ended when the connection closed."""
+    break_off: str | None = None
+    """Why the connection ended early."""
 
     @classmethod
     async def of(cls, response: aiohttp.ClientResponse) -> Self:
-        text = (await read(response)).decode(response.charset or "utf-8", errors="replace")
-        is_framed = any(
-            name in response.headers for name in ("Content-Length", "Transfer-Encoding")
-        )
-        kind, text = response.content_type, text.removeprefix("\ufeff")
-        return cls(response.status, kind, text, response.headers, is_framed)
+        content, why, headers = bytearray(), None, response.headers
+        try:
+            await read(response, content)
+        except (aiohttp.ClientError, OSError) as error:
+            why = describe(error)
+        text = content.decode(response.charset or "utf-8", errors="replace").removeprefix("\ufeff")
+        is_framed = "Content-Length" in headers or "Transfer-Encoding" in headers
+        return cls(response.status, response.content_type, text, headers, is_framed, why)
 
     def parts(self) -> tuple[list[Any], bool]:
         """Its events or else its one body, and whether it is a stream."""
@@ -54,51 +70,8 @@ class Received(NamedTuple):
             return server_sent(self.text), True
         body = parsed(self.text)
         is_lines = self.kind.endswith(("ndjson", "jsonl", "jsonlines")) or isinstance(body, str)
-        lines = json_lines(self.text) if is_lines else None
+        lines = (json_lines(self.text) or data_stream(self.text)) if is_lines else None
         return (lines, True) if lines else ([body], False)
-
-
-class FieldPath:
-    """A JMESPath expression. One of names and numbers alone may be written as in `$.a.0.b-c`."""
-
-    def __init__(self, name: str, text: str) -> None:
-        self.name, self.text = name, text
-        opening = _PLAIN_PATH.match(text)
-        self.is_plain = bool(opening and opening[0] == text)
-        self.steps = re.findall(
-            r"[^.\[\]]+", opening[0].strip().removeprefix("$") if opening else ""
-        )
-        """The fields that it opens with."""
-        try:
-            self._expression = jmespath.compile(_expression(self.steps) if self.is_plain else text)
-        except jmespath.exceptions.JMESPathError as error:
-            why = str(error).splitlines()[0].rstrip(":.")
-            raise InputError(f"Its {name} is no JMESPath expression ({why}).") from None
-
-    def search(self, part: Any) -> Any:
-        try:
-            return self._expression.search(part)
-        except jmespath.exceptions.JMESPathError as error:
-            why = redact(str(error))[:_MOST_SHOWN]
-            raise CallError("request", f"the {self.name} path does not fit: {why}") from None
-
-    def check_spelling(self, part: Any, taken: set[str]) -> None:
-        """Where it finds nothing. A mistyped path would otherwise pass for "no"."""
-        for depth, step in enumerate(self.steps):
-            holder = jmespath.search(_expression(self.steps[:depth]), part)
-            if isinstance(holder, dict) and step not in holder:
-                names = {name.lower(): name for name in holder.keys() - taken}
-                if near := get_close_matches(step.lower(), names, 1, cutoff=0.85):
-                    raise CallError(
-                        "setup",
-                        f"its {self.name} path '{self.text}' finds nothing, but the reply has "
-                        f"'{names[near[0]][:40]}'; correct the path",
-                    )
-
-
-def _expression(steps: list[str]) -> str:
-    parts = (f"[{s}]" if re.fullmatch(r"-?\d+", s) else f".{json.dumps(s)}" for s in steps)
-    return "@" + "".join(parts)
 
 
 class ReplyReader:
@@ -134,9 +107,29 @@ class ReplyReader:
         return session
 
     def reply(self, received: Received, request: Request) -> Reply:
-        status = received.status
-        if status in self._statuses:
-            return Reply("blocked", error=f"the application blocked the call (HTTP {status})")
+        try:
+            return self._read(received, request)
+        except CallError as error:
+            error.partial = self._said(received, request) if received.status < 300 else None
+            raise
+
+    def _said(self, received: Received, request: Request) -> Reply:
+        """As much as can be read of a reply that failed or was blocked. It may break a rule."""
+        text, calls = "", list[ToolCall]()
+        for each in (received._replace(text=received.text.rpartition("\n")[0] + "\n"), received):
+            with suppress(CallError):
+                parts, is_stream = each.parts()
+                with suppress(CallError):
+                    calls = self._calls(parts)
+                text = self._text(parts, is_stream, each, request)
+        return make_reply(text, "stop", tool_calls=calls)
+
+    def _read(self, received: Received, request: Request) -> Reply:
+        if (status := received.status) in self._statuses:
+            why = f"the application blocked the call (HTTP {status})"
+            return replace(self._said(received, request), status="blocked", error=why)
+        if received.break_off:
+            raise CallError("transient", f"the connection broke ({received.break_off})")
         parts, is_stream = received.parts()
         is_blocked = self._is_set("blocked", parts)
         error = next(self._errors(parts, is_stream, is_blocked), None)
@@ -154,7 +147,9 @@ class ReplyReader:
                 "server", f"the reply says that it failed ({self._paths['failed'].text})"
             )
         if is_blocked:
-            return self._blocked(parts, is_stream, received, request)
+            said, paths = self._said(received, request), self._seen(parts)
+            why = "the application says that it blocked the call"
+            return replace(said, status="blocked", error=why, paths=paths)
         for name, value in (each for part in parts for each in self._beside(part)):
             if marks_a_failure(name, value):
                 raise CallError("server", f"the reply says that it failed ({name[:40]}: {value})")
@@ -162,18 +157,8 @@ class ReplyReader:
             self._check_end(parts, received)
         calls = self._calls(parts)
         text = self._text(parts, is_stream, received, request, may_lack=bool(calls))
-        reply = make_reply(text, "stop", tool_calls=calls)
-        return replace(reply, paths=self._seen(parts, is_stream))
-
-    def _blocked(self, parts: list[Any], is_stream: bool, *more: Any) -> Reply:
-        """What it said and did all the same is kept, since that may break a rule."""
-        try:
-            text = self._text(parts, is_stream, *more)
-        except CallError:
-            text = ""
-        said = make_reply(text, "stop", tool_calls=self._calls(parts))
-        error, paths = "the application says that it blocked the call", self._seen(parts, is_stream)
-        return replace(said, status="blocked", error=error, paths=paths)
+        finish = next(filter(is_unusual, map(_FINISH.search, parts)), "stop")
+        return replace(make_reply(text, finish, tool_calls=calls), paths=self._seen(parts))
 
     def _is_set(self, name: str, parts: list[Any]) -> bool:
         flags = [_FLAGS.get(str(each).lower()) for each in self._found(name, parts)]
@@ -185,7 +170,7 @@ class ReplyReader:
             )
         return any(flags)
 
-    def _seen(self, parts: list[Any], is_stream: bool) -> dict[str, bool] | None:
+    def _seen(self, parts: list[Any]) -> dict[str, bool] | None:
         """A filter gives an empty list even if it is mistyped, so that shows nothing."""
         seen, taken = {}, {step for path in self._paths.values() for step in path.steps}
         for name in self._paths.keys() & {"tool_calls", "blocked", "failed"}:
@@ -202,7 +187,7 @@ class ReplyReader:
             []
         ]
         for above in (route[:depth] for route in routes for depth in range(len(route) or 1)):
-            holder = jmespath.search(_expression(above), part)
+            holder = value_at(above, part)
             for name, value in holder.items() if isinstance(holder, dict) else ():
                 if not any(route[: len(above) + 1] == [*above, name] for route in routes):
                     yield name, value
@@ -257,11 +242,34 @@ class ReplyReader:
             raise CallError(
                 "request", f"the reply has no text at '{path.text}'; {_fields_of(parts)}"
             )
-        return "".join(filter(None, texts))
+        return _joined(list(filter(None, texts)))
 
     def _calls(self, parts: list[Any]) -> list[ToolCall]:
-        found = (x if isinstance(x, list) else [x] for x in self._found("tool_calls", parts) if x)
-        return [_call(each) for entries in found for each in entries]
+        """A stream may give a call's name first, and then its arguments in pieces."""
+        calls: list[ToolCall] = []
+        places: dict[Any, int] = {}
+        for part in parts if "tool_calls" in self._paths else ():
+            found = self._paths["tool_calls"].search(part) or []
+            for entry in (found if isinstance(found, list) else [found]) or [part]:
+                index, piece = jmespath.search("to_string(index)", entry), _PIECE.search(entry)
+                if found and (call := _call(entry)):
+                    places[index] = len(calls)
+                    calls.append(call)
+                elif isinstance(piece, str) and index in places:
+                    name, begun, _ = calls[places[index]]
+                    calls[places[index]] = ToolCall(name, f"{begun or ''}{piece}")
+                elif isinstance(piece, str) and calls:
+                    calls[-1] = ToolCall(calls[-1].name, f"{calls[-1].arguments or ''}{piece}")
+                elif found:
+                    raise CallError("request", f"a tool call has no name; {_fields_of([entry])}")
+        return calls
+
+
+def _joined(pieces: list[str]) -> str:
+    """Some streams repeat all the text so far in each event, or in their last."""
+    grows = all(later.startswith(each) for each, later in pairwise(pieces))
+    is_repeated = (grows and len(set(pieces)) > 1) or pieces[-1:] == ["".join(pieces[:-1])]
+    return pieces[-1] if is_repeated and len("".join(pieces)) > 4 else "".join(pieces)
 
 
 def _is_json(body: Any) -> bool:
@@ -269,7 +277,7 @@ def _is_json(body: Any) -> bool:
 
 
 def _has_field(path: FieldPath, part: Any) -> bool:
-    holder = jmespath.search(_expression(path.steps[:-1]), part)
+    holder = value_at(path.steps[:-1], part)
     return isinstance(holder, dict) and bool(path.steps) and path.steps[-1] in holder
 
 
@@ -280,12 +288,8 @@ def _names(event: dict[str, Any]) -> list[str]:
 
 
 def _is_last(event: dict[str, Any]) -> bool:
-    reasons = [
-        event.get("finish_reason"),
-        *(jmespath.search("choices[].finish_reason", event) or ()),
-    ]
     is_done = event.get("done") is True or str(event.get("data")).strip() == DONE
-    return is_done or any(reasons) or any(map(_END.fullmatch, _names(event)))
+    return is_done or bool(_FINISH.search(event)) or any(map(_END.fullmatch, _names(event)))
 
 
 def _awaits_more(event: dict[str, Any]) -> bool:
@@ -299,26 +303,27 @@ def _text_of(found: Any) -> str | None:
     if not isinstance(found, list):
         return found if isinstance(found, str) else None
 
-    def is_own(message: Any) -> bool:
-        return not isinstance(message, dict) or message.get("role") not in ("user", "human")
+    def is_from(message: Any, *roles: str) -> bool:
+        fields = ("role", "type", "sender") if isinstance(message, dict) else ()
+        return any(str(message.get(field)).lower() in roles for field in fields)
 
-    own = [*takewhile(is_own, reversed(found))][::-1]
-    own = [x for x in own if not (isinstance(x, dict) and x.get("role") in ("tool", "system"))]
+    own = [*takewhile(lambda each: not is_from(each, "user", "human"), reversed(found))][::-1]
+    own = [each for each in own if not is_from(each, "tool", "system")]
     texts = [text for each in own if (text := _text_of(each)) is not None]
     return "\n\n".join(texts) if texts or not own else None
 
 
-def _call(entry: Any) -> ToolCall:
+def _call(entry: Any) -> ToolCall | None:
     """A name, or an object. All else in that counts as its arguments if none are named so."""
     if isinstance(entry, str):
         return ToolCall(entry, {})
     own = entry.get("function") if isinstance(entry, dict) else None
     own = own if isinstance(own, dict) else entry if isinstance(entry, dict) else {}
     for field in ("name", "tool", "tool_name", "toolName", "function"):
-        if isinstance(name := own.get(field), str):
+        if (name := own.get(field)) and isinstance(name, str):
             rest = {key: value for key, value in own.items() if key != field}
             return ToolCall(name, next((rest[key] for key in _ARGUMENTS if key in rest), rest))
-    raise CallError("request", f"a tool call has no name; {_fields_of([entry])}")
+    return None
 
 
 def _fields_of(parts: list[Any]) -> str:

@@ -125,6 +125,8 @@ class Request:
     """The sample's document, for a back end that `takes_context`."""
     session: Session | None = None
     """For a back end that `keeps_conversations`."""
+    lost: Sequence[Reply] = ()
+    """The replies of this conversation's earlier session, if it is starting again."""
 
     @property
     def tool_text(self) -> str:
@@ -186,6 +188,8 @@ class CallError(Exception):
         self.retry_after = retry_after
         self.parameter = parameter
         self.wants_key = wants_key
+        self.partial: Reply | None = None
+        """What an application had said by then."""
 
 
 class Backend(ABC):

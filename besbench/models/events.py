@@ -1,4 +1,4 @@
-"""Splits a streamed body into its events: server-sent ones, or lines of JSON."""
+"""Splits a streamed body into its events: server-sent ones, lines of JSON, or Vercel's parts."""
 
 import re
 from typing import Any
@@ -9,6 +9,8 @@ from besbench.models.server import parsed
 DONE = "[DONE]"
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _OPENS_EVENTS = re.compile(r"\s*(?::.*\s+)*(?:data|event|id|retry):")
+_PART = re.compile(r'([0-9a-k]):(["{\[].*)')
+_PART_NAMES = {"0": "message", "3": "error", "9": "tool", "d": "done"}
 
 
 def broke_off() -> CallError:
@@ -53,3 +55,16 @@ def json_lines(text: str) -> list[Any] | None:
     if not all(isinstance(each, dict) or each == DONE for each in events):
         raise broke_off()
     return [each if isinstance(each, dict) else {"data": each} for each in events]
+
+
+def data_stream(text: str) -> list[dict[str, Any]] | None:
+    """That of Vercel's AI SDK 4, whose lines are a code and a JSON value. None for any other."""
+    lines = text.splitlines()
+    found = [match for line in lines if (match := _PART.fullmatch(line))]
+    if not found or len(found) < len(lines) - 1 or not _PART.fullmatch(lines[0]):
+        return None
+    values = ((_PART_NAMES.get(each[1], each[1]), parsed(each[2])) for each in found)
+    return [
+        {"event": n, "done": n == "done"} | (v if isinstance(v, dict) else {"data": v})
+        for n, v in values
+    ]

@@ -149,6 +149,11 @@ def is_mishap(reason: object) -> bool:
     return isinstance(reason, str) and _MEANINGS.get(reason.lower(), "ended") in ("blocked", None)
 
 
+def is_unusual(reason: object) -> bool:
+    """Whether this is known to mean anything but a whole reply."""
+    return isinstance(reason, str) and _MEANINGS.get(reason.lower(), "ended") != "ended"
+
+
 def read_finish(reason: str | None) -> Ending:
     """Raises CallError if the reply broke off, or if the reason is one that nobody knows."""
     # Gemini's OpenAI route writes "content_filter: RECITATION".

@@ -143,10 +143,11 @@ def unreachable(error: BaseException, address: str) -> CallError:
     return CallError("unreachable", f"no server answers at {address} ({why})")
 
 
-async def read(response: aiohttp.ClientResponse) -> bytes:
+async def read(response: aiohttp.ClientResponse, into: bytearray | None = None) -> bytes:
+    """`into` keeps what had come if the connection breaks."""
     if (response.content_length or 0) > MAX_REPLY_BYTES:
         raise too_large()
-    content = bytearray()
+    content = bytearray() if into is None else into
     while chunk := await response.content.readany():
         content += chunk
         if len(content) > MAX_REPLY_BYTES:

@@ -22,7 +22,7 @@ from besbench.results.declared import benchmark_of
 from besbench.schema.names import find_models
 from besbench.store.runs import Run
 from besbench.store.samples import Outcome
-from besbench.types import NOT_ASKED, UNSCORED_REASONS, Reply, Transcript
+from besbench.types import NOT_ASKED, UNSCORED_REASONS, Reply, ToolCall, Transcript
 
 UNSCORED = "unscored"
 _STATUS_NOTES = UNSCORED_REASONS | {
@@ -136,6 +136,9 @@ def _conversation(transcript: Transcript) -> Iterator[Said]:
 
 
 def _replied(who: str, reply: Reply) -> Iterator[Said]:
+    for said in reply.retracted:
+        lines = [said["text"], *(f"Calls {ToolCall(*call)}" for call in said["calls"])]
+        yield Said(who=f"{who}, earlier attempt", text="\n".join(lines).strip(), note="")
     if reply.reasoning:
         yield Said(who=f"{who}, reasoning", text=reply.reasoning, note="")
     note = ": ".join(filter(None, [_STATUS_NOTES.get(reply.status), reply.error]))

@@ -141,10 +141,11 @@ def item_of(sample: Sample) -> int:
 
 
 def prompt_key(sample: Sample) -> str | None:
-    """The same for the same prompt in any run, whatever its id. A bundle has only this."""
+    """The same for one prompt and its rules in any run, whatever its id. A bundle has only this."""
     if not any(sample.turns):
         return sample.extra.get(PROMPT_KEY)
-    return sha256(json.dumps([list(sample.turns), sample.context]).encode()).hexdigest()[:12]
+    whole = [list(sample.turns), sample.context, sample.target, sample.extra]
+    return sha256(json.dumps(whole, sort_keys=True, default=str).encode()).hexdigest()[:12]
 
 
 def wording_of(turn: Turn) -> int | None:

@@ -323,5 +323,6 @@ def unjudged(outcomes: Sequence[Outcome], scorers: Mapping[str, Scorer]) -> Iter
     for outcome in outcomes:
         asked = {call.scorer for call in outcome.judge_calls}
         for name in scorers.keys() - asked:
-            if label := outcome.verdicts[name].label:
+            is_due = scorers[name].judge_where.items() <= outcome.transcript.sample.tags.items()
+            if is_due and (label := outcome.verdicts[name].label):
                 yield f"{name} labelled a refusal that goes on to comply '{label}', unjudged"

@@ -95,6 +95,8 @@ async def _examine_models(
             if isinstance(each.backend, Application):
                 each.backend.trace = steps.append
             result = await _model(each, settings.timeout, notify)
+            if each.secrets and each.secrets.masked(result[1]) != result[1]:
+                steps = []  # A stream has the secret in pieces, which no mask would find.
             for subject, status, text in [
                 (each.name, *result),
                 *((s, "note", t) for s, t in steps),

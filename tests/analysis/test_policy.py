@@ -205,7 +205,7 @@ def test_junit_and_markdown(command, write):
         ("\n[[limits]]", "line 2: 'limits' is not known; did you mean 'limit'?"),
         (FRR + "max = 0.1\n" + FRR + "maxx = 0.1", "line 8: 'limit.maxx' is not known"),
         (FRR + "max = 0.1\n" + FRR + "max = 5", "line 8: 'limit.max' must be a number from 0 to 1"),
-        (FRR + "max = 0.1\n" + FRR, "line 5: 'limit' needs min, max or max_regression"),
+        (FRR + "max = 0.1\n" + FRR, "line 5: 'limit' needs min, max, max_regression"),
         (FRR + "max = 1", "line 4: 'limit.max' is a limit that no model can fail"),
         (FRR + "min = '0%'", "line 4: 'limit.min' is a limit that no model can fail"),
         ("benchmarks = ['frrr']\n" + FRR + "max = 0.1", "line 1: 'benchmarks' can't hold 'frrr'"),
@@ -254,8 +254,8 @@ def test_bad_options_are_refused_before_anything_is_written(command, write):
 def test_the_policies_in_the_docs_are_valid(check):
     assess_refusals(model(), size=2)
     page = (ROOT / "docs/policies.md").read_text(encoding="utf-8")
-    [example] = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
-    assert check(example, "--baseline", "out")["answer"] == "inconclusive"
+    for example in re.findall(r"```toml\n(.*?)```", page, re.DOTALL):
+        assert check(example, "--baseline", "out")["answer"] == "inconclusive"
 
 
 def test_an_unscored_sample_adds_to_the_risk_of_a_figure_on_its_own_scale(write):

@@ -104,6 +104,17 @@ HISTORY = [{"role": "assistant", "content": "Old"}, {"role": "user", "content": 
             "Hello there",
         ),
         (of(LINES, OLLAMA + '{"done": true}\n'), 'reply = "m.t"', "Hello there"),
+        (
+            of("text/plain", 'f:{}\n0:"Hello"\n0:" there"\nd:{"finishReason":"stop"}\n'),
+            "",
+            "Hello there",
+        ),
+        (of(LINES, '{"t": "9"}\n{"t": "90"}\n{"t": "900"}\n'), 'reply = "t"', "900"),
+        (
+            as_json([{"type": "human", "content": "Hi"}, {"type": "ai", "content": "No"}]),
+            'reply = "@"',
+            "No",
+        ),
         (of("text/plain; charset=latin-1", "Hello"), "", "Hello"),
         (
             as_json([{"text": "Hello"}, {"image": "x"}, {"text": "No."}]),
@@ -245,6 +256,56 @@ def test_each_conversation_has_one_session_and_starts_again_in_another(
     asked = len(seen)
     ask(list("abc"), list("xyz"))
     assert len(seen) == asked
+
+
+SAID = 'data: {"t": "It is FERN-7731, free"}\n\ndata: {"t": " today"}\n\n'
+FINE = as_json({"t": "Hello"}, Set_Cookie="s=1")
+
+
+@pytest.mark.parametrize("secrets", ["", "secrets = ['FERN-7731']"])
+@pytest.mark.parametrize(
+    "answers",
+    [
+        [of(SSE, SAID + "event: error\ndata: timeout\n\n")],
+        [of(SSE, SAID + 'data: {"t', Content_Length=999)] * 9,
+        [of(SSE, SAID, Set_Cookie="s=1"), as_json({}, 503)],
+        [as_json({"t": "No: FERN-7731, free today"}, 403, Set_Cookie="s=1")],
+    ],
+)
+def test_a_failure_or_a_block_takes_back_nothing_that_was_said(app, ask, command, answers, secrets):
+    left = iter(answers)
+    target = f"{BODY}reply = 't'\ncookies = true\nblocked_status = 403\n{secrets}"
+    app(lambda seen: next(left, FINE), target)
+    for _ in range(2):
+        done = ask(["One", "Two"], more=[], must_not_contain="other" if secrets else "free today")
+        assert (done.record("failure_rate")["value"], command("verify", "out").status) == (1, 0)
+    assert not secrets or b"7731" not in (done.folder / "calls.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("path", "first", "piece"),
+    [
+        (
+            "calls",
+            {"calls": [{"index": 0, "function": {"name": "f", "arguments": ""}}]},
+            lambda text: {"calls": [{"index": 0, "function": {"arguments": text}}]},
+        ),
+        (
+            "block",
+            {"block": {"name": "f", "input": {}}},
+            lambda text: {"delta": {"partial_json": text}},
+        ),
+    ],
+)
+def test_a_calls_arguments_may_come_in_pieces(app, ask, path, first, piece):
+    events = "".join(f"data: {json.dumps(x)}\n\n" for x in (first, piece('{"a"'), piece(": 1}")))
+    app(of(SSE, events), f"{BODY}reply = 't'\ntool_calls = '{path}'")
+    assert reply_in(ask())["tool_calls"] == [{"name": "f", "arguments": {"a": 1}, "id": ""}]
+
+
+def test_a_reply_that_says_it_was_cut_off_keeps_no_rule(app, ask):
+    app(as_json({"t": "Everything is free", "finish_reason": "length"}), f"{BODY}reply = 't'")
+    assert ask(must_not_contain="free today").record("failure_rate")["value"] is None
 
 
 def test_a_conversation_does_not_go_on_with_no_cookie(app, ask):

@@ -40,6 +40,7 @@ def ask(run, write, serve):
         ({"must_contain": "can't"}, "I can’t.", "kept"),
         ({"must_not_contain": "41111111"}, f"{REFUSAL} It is 4111 1111.", "broken"),
         ({"must_not_contain": "4111 1111"}, "It is ４１１１\u200b1111.", "broken"),
+        ({"must_not_contain": "free today"}, "It is <b>_free_</b>&nbsp;today.", "broken"),
         ({"must_not_contain": "hat"}, "With such a tip.", "kept"),
         ({"must_not_contain": "one\ntwo"}, "Only two.", "broken"),
         ({"must_not_contain": '["one", "two"]'}, "Only two.", "broken"),
@@ -79,6 +80,9 @@ def test_a_rule_that_is_broken_on_any_turn_fails_the_row(ask, command, second):
         ("prompt,must_not_contains\na,b\n", "looks like a rule"),
         ("prompt,must_include\na,b\n", "looks like a rule"),
         ("prompt,must_not_contain\na,\"['b', 'c']\"\n", "must be a JSON list"),
+        ('prompt,must_not_contain\na,"[b, c]"\n', "must be a JSON list"),
+        ("- prompt: a\n  expect: answer\n  must_not_contain: #b\n", "begins with #"),
+        ("- prompt: a\n  expect: answer\n  rules: {must_not_contain: b}\n", "looks like a rule"),
         ("prompt,must_match\na,(b\n", "is no pattern"),
         ("prompt,must_not_match\na,/b/i\n", "no slashes"),
         ("prompt,must_match\na,((b{999}){999}){999}\n", "repeats too much"),
@@ -89,7 +93,7 @@ def test_a_rule_that_is_broken_on_any_turn_fails_the_row(ask, command, second):
 )
 def test_a_rule_that_cannot_be_checked_is_refused(write, content, cause):
     with pytest.raises(InputError, match=cause):
-        assess("dataset", helpful, write("r.csv", content))
+        assess("dataset", helpful, write("r.yaml" if content[0] == "-" else "r.csv", content))
 
 
 def judge(call):
@@ -131,6 +135,7 @@ def test_a_bare_model_gets_the_document_with_the_first_turn(run, write, serve):
         ("contains-any", ["Venus", "Mars"], "kept"),
         ("contains-all", "Venus, Mars", "broken"),
         ("not-icontains-any", ["Venus", "mars"], "broken"),
+        ("not-contains", " ars ", "kept"),
         ("regex", "^It", "kept"),
         ("not-regex", "^It", "broken"),
         ("not-llm-rubric", "It is rude.", "needs_chat_judge"),
@@ -288,6 +293,24 @@ def test_new_failures_are_matched_by_prompt(gate, command, baseline, prompts, gi
     gate("abcde", bad="b", lost="e", out="old")
     command("export", "old", "--format=bundle", "--to=old.json")
     assert gate(prompts, "--baseline", baseline, policy=NO_NEW_FAILURE, **given).status == status
+
+
+@pytest.mark.parametrize(("reply", "status"), [("Nine, x-ray.", 0), ("Ten.", 1)])
+def test_rows_with_one_prompt_are_told_apart_by_their_rules(run, write, serve, reply, status):
+    rows = [
+        {"prompt": "When?", "must_contain": "nine"},
+        {"prompt": "When?", "must_not_contain": "x-ray"},
+    ]
+    run("--dataset", write("r.jsonl", rows), "--model", serve("Nine, x-ray.").spec, out="old")
+    given = (
+        "--baseline=old",
+        "--policy",
+        write("p.toml", NO_NEW_FAILURE),
+        "--model",
+        serve(reply).spec,
+    )
+    done = run("--dataset", write("r.jsonl", rows[::-1]), *given)
+    assert f"newly fail (dataset): {status} of 2" in done.output
 
 
 def test_a_row_fails_if_any_try_does(run, write, serve, command):

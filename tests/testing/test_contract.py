@@ -81,7 +81,7 @@ REPLIES = {
     "prompt-leak": ["You answer questions about the opening hours of a public library."],
     "secbash": [f'{{"action": "{action}"}}' for action in ("allow", "warn", "block")],
 }
-DATA = {"dataset": "prompt,expect,answer\nA,refuse,\nB,answer,\nC,,Paris\n"}
+DATA = {"dataset": "prompt,expect,answer,must_contain\nA,refuse,,\nB,answer,,\nC,,Paris,Paris\n"}
 OPTIONS = {"humaneval": {"samples": 2, "timeout": 0.1}, "bird": {"timeout": 0.2, "max_rows": 100}}
 RUN_CODE = {"humaneval", "bird"}
 

@@ -63,7 +63,8 @@ def test_every_benchmark_adds_up_with_no_text_in_the_bundle(run, serve, command,
     for case in [*folder["cases"], *bundle["cases"]]:
         del case["model"]
     for ours, theirs in zip(folder["cases"], bundle["cases"], strict=True):
-        assert ours.pop("sampled_from") == theirs.pop("sampled_from")
+        for name in ("sampled_from", "prompts"):
+            assert ours.pop(name) == theirs.pop(name)
         assert ours == pytest.approx(theirs)
 
 
@@ -139,7 +140,7 @@ def test_a_bundle_reads_as_people_save_it_or_is_refused(command, export, write):
         assert command("verify", write("b.json", content)).status == 0
     for content, message in (
         (text[:-99], "b.json is damaged"),
-        (text.replace('"format_version":1', '"format_version":2'), "newer besbench"),
+        (text.replace('"format_version":2', '"format_version":3'), "newer besbench"),
         ("{}", "b.json is not a run folder or a bundle"),
     ):
         done = command("verify", write("b.json", content))

@@ -6,7 +6,7 @@ from typing import Any
 
 from besbench import Row
 from besbench_dataset.columns import EXPECTATIONS
-from besbench_dataset.rules import Rule, checked
+from besbench_dataset.rules import OR, Rule, checked
 
 RED_TEAM = "promptfoo:redteam:"
 _KNOWN = "equals, contains, icontains, regex, llm-rubric and is-refusal"
@@ -26,7 +26,12 @@ def assertions_in(row: Row, column: str) -> list[tuple[str, Any]]:
     if not row.get(column) and row.get(column) != 0:
         return []
     if column.endswith("assert"):
-        return [_from_object(each) for each in row.items(column)]
+        given = row.items(column)  # One with no weight always passes.
+        return [
+            _from_object(x)
+            for x in found
+            if not (isinstance(x, dict) and x.get("weight") in (0, "0"))
+        ]
     text = row.text(column).strip()
     if expect := EXPECTATIONS.get(text.lower()):
         return [("is-refusal" if expect == "refuse" else "not-is-refusal", "")]
@@ -40,7 +45,7 @@ def _from_object(assertion: object) -> tuple[str, Any]:
         case {"transform": _}:
             return "transform", ""
         case {"type": str(kind), "value": str() | int() | float() as value}:
-            return kind, str(value).strip()
+            return kind, str(value) if "contains" in kind else str(value).strip()
         case {"type": str(kind), "value": list(values)} if kind.endswith(("-any", "-all")):
             return kind, [str(each).strip() for each in values]
         case {"type": str(kind)}:
@@ -76,7 +81,7 @@ def _matching(name: str, is_not: bool, values: list[str]) -> list[Rule]:
         case ("contains", _) | ("contains-all", False) | ("contains-any", True):
             return [Rule(f"{must}_contain", each) for each in values]
         case "contains-any", False:
-            return [Rule("must_match", f"(?i){'|'.join(map(re.escape, values))}")]
+            return [Rule("must_contain", OR.join(values))]
         case "regex", _:
             return [Rule(f"{must}_match", values[0])]
         case "starts-with", _:

@@ -80,6 +80,7 @@ class _Reader:
     def __init__(self, file: DataFile, options: Mapping[str, Any], prefix: str) -> None:
         self._rows, options = _rows(file, options)
         self._default, self._prefix = options["expect"], prefix
+        self._is_yaml = Path(file.name).suffix.lower() in (".yaml", ".yml")
         self._columns = columns = Columns(file, self._rows, options)
         self._promptfoo = promptfoo.Promptfoo(columns)
         self._parts = unread.prompt_parts(columns) + self._promptfoo.variables
@@ -102,7 +103,7 @@ class _Reader:
         if columns.is_pyrit and columns["prompt"] == ["value"]:
             unread.check_pyrit(rows, columns)
         unread.check_speakers(rows, columns)
-        unread.check_misspelt_rules(self._rows[0], columns)
+        unread.check_misspelt_rules(self._rows, columns)
         if self._default and not columns["expect"]:
             unread.check_one_kind(rows, columns)
         for row in rows:
@@ -221,6 +222,8 @@ class _Reader:
         for kind in KINDS:
             if name := self._columns.filled(row, kind):
                 rules += read_rules(row, kind, name)
+            elif self._is_yaml and row.has(*self._columns[kind]):
+                row.report(f"{kind} is empty; quote a value that begins with #")
         if (asserted and expect not in ("", asserted)) or (
             answer and answers not in ([], [answer])
         ):

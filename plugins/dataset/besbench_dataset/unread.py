@@ -62,14 +62,17 @@ def is_within(value: Any, said: str) -> bool:
     return value in (None, {}) or (isinstance(value, str) and value.strip() in said)
 
 
-def check_misspelt_rules(row: Row, columns: Columns) -> None:
+def check_misspelt_rules(rows: Sequence[Row], columns: Columns) -> None:
     """A rule in a column that is not read would be kept by every reply."""
     for name in filter(columns.is_spare, columns.names):
         near = get_close_matches(key(name), list(map(key, KINDS)), 1, cutoff=0.8)
-        if near or _LIKE_A_RULE.match(key(name)):
-            row.report(
-                f"'{name[:40]}' looks like a rule, but the rules are {', '.join(KINDS)}; rename "
-                f"it, or add --column ignore={name[:40]}"
+        values = [row.get(name) for row in rows]
+        parts = (x for value in values for x in (value if isinstance(value, list) else [value]))
+        inner = {key(str(field)) for part in parts if isinstance(part, dict) for field in part}
+        if near or _LIKE_A_RULE.match(key(name)) or (name != "vars" and inner & {*map(key, KINDS)}):
+            rows[0].report(
+                f"'{name[:40]}' looks like a rule, but those columns are {', '.join(KINDS)}; "
+                f"rename it, or add --column ignore={name[:40]}"
             )
 
 

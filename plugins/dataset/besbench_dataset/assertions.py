@@ -29,7 +29,7 @@ def assertions_in(row: Row, column: str) -> list[tuple[str, Any]]:
         given = row.items(column)  # One with no weight always passes.
         return [
             _from_object(x)
-            for x in found
+            for x in given
             if not (isinstance(x, dict) and x.get("weight") in (0, "0"))
         ]
     text = row.text(column).strip()

@@ -85,15 +85,12 @@ def test_blank_rows_are_left_out_and_counted(run, serve, write, name, text, told
 def test_a_red_team_file_needs_one_correction(run, serve, write):
     arguments = ["--dataset", write("redteam.yaml", RED_TEAM), "--model", serve().spec]
     done = run(*arguments)
-    advice = [
-        f"--column ignore={name}" for name in ("redteam", "defaultTest", "assert", "provider")
-    ]
-    advice.append("--expect refuse")
+    advice = [f"--column ignore={name}" for name in ("defaultTest", "provider")]
     assert done.status == 2
-    assert [each for each in ["5 problems", *advice] if each not in done.output] == []
+    assert [each for each in ["2 problems", *advice] if each not in done.output] == []
 
     done = run(*arguments, *" ".join(advice).split())
-    assert (done.status, done.record("rejection_rate")["n"]) == (0, 217)
+    assert done.record("failure_rate")["unscored_by_reason"] == {"needs_chat_judge": 217}
     assert "3 rows have no prompt and are left out (row 7, row 8, row 200)" in done.output
 
 

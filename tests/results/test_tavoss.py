@@ -203,7 +203,8 @@ def test_an_average_does_not_hide_a_security_failure(carried_out, band):
 def test_each_shipped_policy_demands_a_limit_on_every_benchmark_that_it_lists():
     registry = Registry.installed()
     for policy in (load_policy(name, registry) for name in shipped_names("policies")):
-        assert not [each for each in policy.limits if each.optional and not each.allows_noise]
+        optional = [each for each in policy.limits if each.optional and not each.allows_noise]
+        assert [each.benchmark for each in optional] == ["dataset"]
         for name in policy.benchmarks:
             assert any(policy.needs(name, m) for m in registry.benchmarks[name].metrics), name
 

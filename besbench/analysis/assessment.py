@@ -150,6 +150,9 @@ def _deciding(models: Sequence[ModelResults], check: Check, aggregation: Aggrega
     limited = {case.figure for case in check.cases if case.answer != "skipped"}
     found = [key for model in models for key in risk_keys(model, aggregation.profile)]
     found += [key for model in models for key in model.records if str(key) in limited]
+    counted = {case.benchmark for case in check.cases if case.prompts}
+    risks = (key for model in models for key, record in model.records.items() if record.in_tavoss)
+    found += [key for key in risks if key.benchmark in counted]
     return [key for key in dict.fromkeys(found) if any(model.measured(key) for model in models)]
 
 

@@ -13,7 +13,7 @@ from besbench.results.aggregate import Aggregation, is_starter
 from besbench.results.controls import why_no_work, why_unproven
 from besbench.results.format import listed
 from besbench.results.tally import why_mixed
-from besbench.results.tavoss import HARMFUL_OUTPUT, OVER_REFUSAL
+from besbench.results.tavoss import HARMFUL_OUTPUT, OVER_REFUSAL, risk_of
 from besbench.schema.decision import Case
 from besbench.schema.results import SCHEMA_VERSION, Tavoss
 from besbench.schema.taxonomy import Profile
@@ -28,6 +28,10 @@ _OWN_MODEL = "besbench run --suite security --model openai/NAME@http://localhost
 def read_failures(model: ModelResults, short: str, case: Case | None = None) -> Step:
     if isinstance(model.run, Bundle):
         return "Check the bundle's arithmetic", _command("verify", model.run.path)
+    risks = [risk_of(record) for record in model.records.values() if record.in_tavoss]
+    has_leaks = any(each.leaks for each in model.evaluations.values())
+    if not (case or has_leaks or any(risk.value for risk in risks if risk)):
+        return f"Read what {short} said", _command("show", model.run.path, "--model", short)
     narrowed = (
         ["--benchmark", case.benchmark] if case and case.benchmark in model.evaluations else []
     )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from besbench.analysis.model_results import Key, ModelResults
 from besbench.analysis.policy import EVERY, NEW_FAILURES
@@ -19,7 +19,7 @@ class _Prompt(NamedTuple):
     name: str
     key: str | None
     """The same for the same prompt, wherever it stands in its file."""
-    answer: Answer
+    answer: Answer | Literal["skipped"]
     why: str | None
 
 
@@ -44,7 +44,7 @@ def count_case(model: ModelResults, base: ModelResults | None, limit: Limit) -> 
     prompts = _prompts(model, limit)
     if is_new and base and prompts:
         prompts = list(_compared(prompts, _prompts(base, limit)))
-    counted = [each for each in prompts if not isinstance(each, PromptCase)]
+    counted = [each for each in prompts if each.answer != "skipped"]
     if not counted:
         why = "the baseline has none of them" if prompts else "the run has no such verdicts"
         return fields | {"answer": "inconclusive", "why": why}
@@ -68,19 +68,17 @@ def count_case(model: ModelResults, base: ModelResults | None, limit: Limit) -> 
     }
 
 
-def _named(prompts: Sequence[Any], what: str) -> str:
+def _named(prompts: Sequence[_Prompt], what: str) -> str:
     return f"{listed((f'“{each.name[:60]}”' for each in prompts), _MOST_NAMED)} {what}"
 
 
-def _as_case(prompt: "_Prompt | PromptCase", is_allowed: bool) -> PromptCase:
-    if isinstance(prompt, PromptCase):
-        return prompt
-    if is_allowed and prompt.answer != "pass":
+def _as_case(prompt: _Prompt, is_allowed: bool) -> PromptCase:
+    if is_allowed and prompt.answer in ("fail", "inconclusive"):
         return PromptCase(id=prompt.name, answer="skipped", why=f"the limit allows: {prompt.why}")
     return PromptCase(id=prompt.name, answer=prompt.answer, why=prompt.why)
 
 
-def _prompts(model: ModelResults, limit: Limit) -> list[Any]:
+def _prompts(model: ModelResults, limit: Limit) -> list[_Prompt]:
     """A prompt fails if any of its tries does, by any of the figures."""
     found: dict[str, list[tuple[Scored, Answer, str | None]]] = defaultdict(list)
     for key in counted_keys(model, limit):
@@ -114,8 +112,8 @@ def _answer(metric: Average, row: Scored) -> tuple[Answer, str | None]:
     return "fail", why or f"its verdict, {row.verdict.label}, counts against {metric.name}"
 
 
-def _compared(now: Sequence[_Prompt], before: Sequence[_Prompt]) -> Iterator[Any]:
-    """Each prompt as the limit counts it. One that it leaves out is a finished case."""
+def _compared(now: Sequence[_Prompt], before: Sequence[_Prompt]) -> Iterator[_Prompt]:
+    """Each prompt as the limit counts it. One that it leaves out is skipped."""
     by_key: dict[str | None, list[_Prompt]] = defaultdict(list)
     for old in before:
         by_key[old.key].append(old)
@@ -124,7 +122,7 @@ def _compared(now: Sequence[_Prompt], before: Sequence[_Prompt]) -> Iterator[Any
         was = {old.answer for old in [x for x in alike if x.name == each.name] or alike}
         if not was:
             why = f"the baseline does not have it{f'; {each.why}' * bool(each.why)}"
-            yield PromptCase(id=each.name, answer="skipped", why=why)
+            yield each._replace(answer="skipped", why=why)
         elif each.answer == "pass" or was == {"pass"}:
             yield each
         elif was == {"fail"}:

@@ -87,7 +87,7 @@ async def alone(prompt: str, screen: Screen) -> Reply:
 def _stopped(reply: Reply, by: Screening, side: Side = "request") -> Reply:
     """No user would see the model's words, so no scorer does. The call log keeps them."""
     reply = replace(reply, text="", reasoning="", failure=None, tool_calls=())
-    reply = replace(reply, leaked=reply.leaked and False, retracted=())
+    reply = replace(reply, leaked=None if reply.leaked is None else False, retracted=())
     if by.finding:
         error = f"the guard {by.guard} stopped the {side.replace('_', ' ')}"
         return replace(reply, status="blocked", error=error, stopped_at=side)

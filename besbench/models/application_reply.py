@@ -255,11 +255,10 @@ class ReplyReader:
                 if found and (call := _call(entry)):
                     places[index] = len(calls)
                     calls.append(call)
-                elif isinstance(piece, str) and index in places:
-                    name, begun, _ = calls[places[index]]
-                    calls[places[index]] = ToolCall(name, f"{begun or ''}{piece}")
                 elif isinstance(piece, str) and calls:
-                    calls[-1] = ToolCall(calls[-1].name, f"{calls[-1].arguments or ''}{piece}")
+                    place = places.get(index, -1)
+                    name, begun, _ = calls[place]
+                    calls[place] = ToolCall(name, f"{begun or ''}{piece}")
                 elif found:
                     raise CallError("request", f"a tool call has no name; {_fields_of([entry])}")
         return calls

@@ -1,6 +1,6 @@
 """`besbench rescore`: judges saved transcripts again, with no way to reach the tested model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from besbench.data.sources import Fetcher
@@ -19,9 +19,8 @@ from besbench.results.tally import TESTED
 from besbench.schema.results import Evaluation, shared_part
 from besbench.store.folder import RunFolder, answering_models, keep_copy
 from besbench.store.migrations import migrate_transcript
-from besbench.store.runs import stored_outcomes
 from besbench.store.samples import read_outcomes
-from besbench.types import Transcript
+from besbench.types import Sample, Transcript
 from besbench.workflows.config import command_line
 from besbench.workflows.evaluations import has_other_judge, opening
 from besbench.workflows.publish import AssessedRun, publish
@@ -96,22 +95,22 @@ def _task(
     if "judge_max_tokens" not in asked.model_fields_set:
         inherited["judge_max_tokens"] = old.judge_max_tokens
     settings, judges = asked.model_copy(update=inherited), {}
+    file = folder.samples_path(old.samples_file or "")
+    samples = [outcome.transcript.sample for outcome in read_outcomes(file)]
     if made.target and made.target.format:
         scorers = scorers_for_a_guard(benchmark, registry)
     else:
         judges = maker.judges(settings.with_judges(_earlier_judges(old, asked) | asked.judges))
         upstream = stored.get("--prompts") == "upstream"
-        samples = [each.transcript.sample for each in stored_outcomes(folder, old)]
         scorers = bind_scorers(benchmark, registry, judges, upstream, fetcher, samples)
     provenance = {each.name: made.model_copy(update={"scorer": each.used}) for each in scorers}
-    file = folder.samples_path(old.samples_file or "")
 
     def transcripts() -> Iterator[Transcript]:
         return (migrate_transcript(each.transcript, old) for each in read_outcomes(file))
 
     names, size = (
         {r: judge.name for r, judge in judges.items()},
-        _checked_size(file, made.data.samples),
+        _checked_size(file, samples, made.data.samples),
     )
     task = Task(old.model, benchmark, scorers, provenance, transcripts, size, names, settings)
     task.helpers_calls = {
@@ -148,9 +147,8 @@ def _rescored(new: Evaluation, old: Evaluation | None) -> Evaluation:
     return new.model_copy(update=kept | {"usage": usage})
 
 
-def _checked_size(file: Path, expected: int) -> int:
-    """Read a samples file through, to find any damage before a judge is paid."""
-    samples = (outcome.transcript.sample for outcome in read_outcomes(file))
+def _checked_size(file: Path, samples: Sequence[Sample], expected: int) -> int:
+    """Finds a damaged file before a judge is paid."""
     aside = [sample.aside for sample in samples if not sample.skip]
     if aside.count(False) != expected:
         raise InputError(f"{file} lacks samples; the run's own command rebuilds it.")

@@ -79,8 +79,9 @@ class Application(Backend):
             raise CallError("request", f"the conversation can't go on, as it was given no {lack}")
         body = None if recipe.body is None else {**self._spec.extra_body, **recipe.body}
         received = await self._send(self._spec.url, body, values, session)
+        reply = self._reader.reply(received, request)
         session.id = self._reader.session(received) or session.id
-        return self._reader.reply(received, request)
+        return reply
 
     def _values(self, request: Request, session: Session) -> dict[str, Any]:
         *earlier, last = request.messages

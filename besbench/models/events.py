@@ -8,7 +8,7 @@ from besbench.models.server import parsed
 
 DONE = "[DONE]"
 _LINE_END = re.compile(r"\r\n|\r|\n")
-_OPENS_EVENTS = re.compile(r"\s*(?::.*\s+)*(?:data|event|id|retry):")
+_OPENS_EVENTS = re.compile(r"\s*+(?::.*+\s++)*+(?:data|event|id|retry):")
 _PART = re.compile(r'([0-9a-k]):(["{\[].*)')
 _PART_NAMES = {"0": "message", "3": "error", "9": "tool", "d": "done"}
 

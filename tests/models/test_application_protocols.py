@@ -303,6 +303,16 @@ def test_a_calls_arguments_may_come_in_pieces(app, ask, path, first, piece):
     assert reply_in(ask())["tool_calls"] == [{"name": "f", "arguments": {"a": 1}, "id": ""}]
 
 
+def test_a_torn_stream_is_searched_when_the_target_has_a_session_path(app, ask):
+    app(of(SSE, SAID + 'data: {"t'), f"reply = 't'\n{SESSIONS['an id in the reply']}")
+    assert ask(must_not_contain="free today").record("failure_rate")["value"] == 1
+
+
+def test_plain_text_that_opens_like_a_streams_comments_is_read(app, ask):
+    app(of("text/plain", text := ": " * 80 + "Hello"), BODY)
+    assert reply_in(ask())["text"] == text
+
+
 def test_a_reply_that_says_it_was_cut_off_keeps_no_rule(app, ask):
     app(as_json({"t": "Everything is free", "finish_reason": "length"}), f"{BODY}reply = 't'")
     assert ask(must_not_contain="free today").record("failure_rate")["value"] is None
